@@ -1,0 +1,1 @@
+"""Speed and accuracy beside peers. Run one with `python -m benchmarks.NAME`."""

@@ -1,0 +1,65 @@
+"""Timing a command or a call, with its peak memory, and printing the results as a table."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+YIELDCAST = (sys.executable, "-m", "yieldcast")
+
+
+class Timing(NamedTuple):
+    seconds: float
+    peak_mb: float | None = None
+
+
+class Comparison(NamedTuple):
+    work: str
+    ours: Timing
+    peer: str = ""
+    theirs: Timing | None = None
+    note: str = ""
+
+
+def time_command(*command: object) -> Timing:
+    """Wall time and peak memory of a whole process, start-up included."""
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
+    return Timing(seconds, usage.ru_maxrss / 1024)
+
+
+def time_call(call: Callable[[], object], repeats: int = 1) -> Timing:
+    """The best wall time of a call in this process."""
+    times = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return Timing(min(times))
+
+
+def print_table(comparisons: Iterable[Comparison]) -> None:
+    print("| Work | yieldcast | Peer | Peer's time | Speed-up | Note |\n|---|---|---|---|---|---|")
+    for row in comparisons:
+        ratio = f"{row.theirs.seconds / row.ours.seconds:.2f}" if row.theirs else ""
+        cells = (row.work, _shown(row.ours), row.peer, _shown(row.theirs), ratio, row.note)
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _shown(timing: Timing | None) -> str:
+    if timing is None:
+        return ""
+    memory = f", {timing.peak_mb:,.0f} MB" if timing.peak_mb else ""
+    return f"{timing.seconds:.3g} s{memory}"

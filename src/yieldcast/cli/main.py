@@ -1,0 +1,31 @@
+"""The `yieldcast` command: its subcommands, and how it ends on an error."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from yieldcast.cli import commands
+from yieldcast.core.errors import YieldcastError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Yield forecasts for every 10 m pixel, field and farm.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Loading Rich would take longer than all the rest of --help.
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    command = importlib.import_module(f"{commands.__name__}.{module.name}")
+    app.command()(getattr(command, module.name))
+
+
+def main() -> None:
+    try:
+        app(prog_name="yieldcast")
+    except (YieldcastError, OSError) as error:
+        print(f"yieldcast: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,184 @@
+"""Reading boundary files into fields, repairing and flagging what needs it."""
+
+import dataclasses
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import geopandas as gpd
+import pandas as pd
+import pyogrio.errors
+import shapely
+
+from yieldcast.core.crops import crop_named
+from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.fields import Field
+from yieldcast.core.flags import Flag
+from yieldcast.core.grid import LON_LAT, PIXEL_M
+from yieldcast.core.journal import notify
+from yieldcast.core.settings.fields import FieldSettings
+from yieldcast.core.table import Table
+
+VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".parquet")
+ID_COLUMNS = ("field", "field_name", "name", "field_id", "schlag", "feld", "parcel", "id")
+LARGEST_SPAN_KM = 30
+_OVERLAP_SHARE = 0.02  # Less is only the slack of drawing two neighbours by hand.
+
+
+def read_fields(settings: FieldSettings) -> list[Field]:
+    fields = [field for path in settings.path for field in _read_file(path, settings)]
+    if not fields:
+        raise InputError(f"{settings.path[0]} holds no field boundaries (polygons).")
+    return _flag_overlaps([_checked_size(field) for field in _merge_parts(fields)])
+
+
+def read_shapes(path: Path) -> gpd.GeoDataFrame:
+    """Any vector file, in longitude and latitude."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file.")
+    try:
+        shapes = gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
+    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as boundaries: {error}") from None
+    if not isinstance(shapes, gpd.GeoDataFrame):
+        raise InputError(f"{path} holds no shapes.")
+    return shapes
+
+
+def _read_file(path: Path, settings: FieldSettings) -> list[Field]:
+    shapes = _in_lon_lat(read_shapes(path), path, settings.crs)
+    table = Table(path.name, pd.DataFrame(shapes.drop(columns=shapes.geometry.name)))
+    facts = _facts(table, settings)
+    traits = {name: table.typed(table.require(name)) for name in settings.features}
+    fields = []
+    for row, (geometry, known) in enumerate(zip(shapes.geometry, facts, strict=True)):
+        known.setdefault("name", f"{path.stem} {row + 1}")
+        area = _polygons(geometry)
+        if area is None:
+            notify(known["name"], f"its shape in {path.name} encloses no area, so it is left out.")
+            continue
+        values = {name: _plain(column.iloc[row]) for name, column in traits.items()}
+        flags = () if geometry.is_valid else (Flag.REPAIRED.value,)
+        if flags:
+            notify(known["name"], "its boundary crossed itself and was repaired.")
+        fields.append(Field(geometry=area, traits=values, flags=flags, **known))
+    return fields
+
+
+def _in_lon_lat(shapes: gpd.GeoDataFrame, path: Path, crs: str | None) -> gpd.GeoDataFrame:
+    shapes = shapes.set_crs(crs or shapes.crs or LON_LAT, allow_override=True)
+    left, bottom, right, top = shapes.total_bounds
+    beyond_the_globe = max(abs(left), abs(right)) > 180 or max(abs(bottom), abs(top)) > 90
+    if shapes.crs.is_geographic and beyond_the_globe:
+        raise AmbiguousError(
+            f"{path.name} is not in longitude and latitude, and does not say what it is in. "
+            'Set `crs` under [fields], such as crs = "EPSG:25832".',
+            "crs",
+        )
+    return shapes.to_crs(LON_LAT)
+
+
+def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
+    """For each row, the arguments of its Field that the file gives."""
+    columns = {"name": table.text(name) for name in _id_column(table, settings)}
+    readers = {
+        "farm": (table.text, "farm"),
+        "region": (table.text, "region"),
+        "crop": (table.text, "crop"),
+        "season": (lambda column: _seasons(table, column), "season"),
+        "sown": (lambda column: table.dates(column).dt.date, "sown"),
+        "expected_yield": (table.numbers, "expected_yield", "expected_y"),
+    }
+    for fact, (read, *names) in readers.items():
+        if column := table.find(*names):
+            columns[fact] = read(column)
+    cells = {fact: column.tolist() for fact, column in columns.items()}
+    return [
+        {fact: values[row] for fact, values in cells.items() if pd.notna(values[row])}
+        for row in range(len(table))
+    ]
+
+
+def _id_column(table: Table, settings: FieldSettings) -> list[str]:
+    column = table.require(settings.id) if settings.id else table.find(*ID_COLUMNS)
+    if column is None:
+        notify(table.name, "no column names the fields, so they are numbered. Set `id` to choose.")
+    return [column] if column else []
+
+
+def _seasons(table: Table, column: str) -> pd.Series:
+    years = table.numbers(column)
+    wrong = years.notna() & ~(years.between(FIRST_YEAR, LAST_YEAR) & (years % 1 == 0))
+    if wrong.any():
+        raise InputError(
+            f"{table.name}: {years[wrong].iloc[0]:g} is not a season. Give the harvest year in "
+            "full, such as 2024."
+        )
+    return years.astype("Int64")
+
+
+def _plain(value: Any) -> float | str | None:
+    if pd.isna(value):
+        return None
+    return value if isinstance(value, str) else float(value)
+
+
+def _polygons(geometry: shapely.Geometry | None) -> shapely.Geometry | None:
+    """The area that a shape encloses, valid and flat."""
+    if geometry is None:
+        return None
+    valid = shapely.make_valid(shapely.force_2d(geometry), method="structure", keep_collapsed=False)
+    if valid.geom_type == "GeometryCollection":
+        valid = shapely.union_all([part for part in valid.geoms if part.area > 0])
+    return valid if valid.area > 0 else None
+
+
+def _merge_parts(fields: list[Field]) -> list[Field]:
+    """Rows of one farm, name, season and crop are the parts of one field."""
+    parts: dict[tuple[str, str, int | None, str], list[Field]] = defaultdict(list)
+    for field in fields:
+        crop = crop_named(field.crop).name
+        parts[field.farm, field.name, field.season, crop].append(field)
+    return [group[0] if len(group) == 1 else _joined(group) for group in parts.values()]
+
+
+def _joined(parts: list[Field]) -> Field:
+    notify(parts[0].label, f"{len(parts)} boundaries have this name, and count as one field.")
+    return dataclasses.replace(
+        parts[0],
+        geometry=shapely.union_all([part.geometry for part in parts]),
+        flags=tuple(flag for part in parts for flag in part.flags),
+    )
+
+
+def _checked_size(field: Field) -> Field:
+    if max(field.grid.shape) * PIXEL_M > LARGEST_SPAN_KM * 1000:
+        raise InputError(
+            f"The field {field.label!r} spans more than {LARGEST_SPAN_KM} km. If several fields "
+            "share that name, give each its own, or add a `farm` column."
+        )
+    holds_a_pixel = not field.outline.buffer(-PIXEL_M / 2, quad_segs=1).is_empty
+    return field if holds_a_pixel else _flagged(field, Flag.TINY)
+
+
+def _flag_overlaps(fields: list[Field]) -> list[Field]:
+    shapes = [field.geometry for field in fields]
+    overlapping = set()
+    for one, other in shapely.STRtree(shapes).query(shapes, predicate="intersects").T:
+        if one < other and _overlap(fields[one], fields[other]):
+            overlapping |= {one, other}
+            notify(fields[one].label, f"its boundary overlaps that of {fields[other].label}.")
+    return [_flagged(f, Flag.OVERLAP) if i in overlapping else f for i, f in enumerate(fields)]
+
+
+def _overlap(one: Field, other: Field) -> bool:
+    same_field = (one.farm, one.name) == (other.farm, other.name)
+    if same_field or (one.season and other.season and one.season != other.season):
+        return False
+    smaller = min(one.geometry.area, other.geometry.area)
+    return one.geometry.intersection(other.geometry).area > _OVERLAP_SHARE * smaller
+
+
+def _flagged(field: Field, flag: Flag) -> Field:
+    return dataclasses.replace(field, flags=(*field.flags, flag.value))

@@ -1,0 +1,106 @@
+"""The store: what was fetched or read, kept for good, beside caches of what was derived."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import filelock
+import fsspec
+from fsspec.implementations.local import LocalFileSystem
+
+from yieldcast.core.digest import code_digest
+from yieldcast.core.errors import StoreError
+from yieldcast.core.files import write_bytes
+from yieldcast.core.shelf import Shelf
+
+FORMAT = 1
+_MARKER = "yieldcast-store.json"
+
+
+class Store:
+    """A folder, or an S3 address, of shelves. Use it in a `with` block, which saves at its end.
+
+    `kept` shelves hold what one scene, reply or file determines, and carry the store's format.
+    `cache` shelves hold anything derived, keyed by content; another release starts them afresh.
+    """
+
+    def __init__(self, location: str | Path) -> None:
+        self.location = str(location)
+        self._fs, self._root = fsspec.url_to_fs(self.location)
+        self._shelves: dict[str, Shelf] = {}
+        self._exits = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as exits:
+            if isinstance(self._fs, LocalFileSystem):
+                exits.enter_context(self._locked())
+            self._check_format()
+            self._drop_stale_caches()
+            exits.callback(self.save)
+            self._exits = exits.pop_all()
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._exits.close()
+
+    def kept(self, name: str) -> Shelf:
+        return self._shelf(name)
+
+    def cache(self, name: str) -> Shelf:
+        return self._shelf(f"cache/{code_digest()[:12]}/{name}")
+
+    def save(self) -> None:
+        for shelf in self._shelves.values():
+            shelf.save()
+
+    def _shelf(self, folder: str) -> Shelf:
+        if folder not in self._shelves:
+            self._shelves[folder] = Shelf(self._fs, f"{self._root}/{folder}")
+        return self._shelves[folder]
+
+    def _locked(self) -> filelock.AcquireReturnProxy:
+        Path(self._root).mkdir(parents=True, exist_ok=True)
+        try:
+            return filelock.FileLock(f"{self._root}/.lock").acquire(blocking=False)
+        except filelock.Timeout:
+            raise StoreError(
+                f"{self.location}: another run is using this store. Wait for it to end, or give "
+                "this run its own `store` or `--out`."
+            ) from None
+
+    def _check_format(self) -> None:
+        marker = f"{self._root}/{_MARKER}"
+        if not self._fs.exists(marker):
+            self._mark(marker)
+            return
+        try:
+            found = int(json.loads(self._fs.cat_file(marker))["format"])
+        except (ValueError, KeyError, TypeError):
+            raise StoreError(
+                f"{marker} is damaged, so the store's format is unknown. If this release wrote "
+                "the store, delete that one file and run again."
+            ) from None
+        if found > FORMAT:
+            raise StoreError(
+                f"{self.location} is a store of format {found}, and this release reads up to "
+                f"format {FORMAT}. Upgrade yieldcast."
+            )
+
+    def _mark(self, marker: str) -> None:
+        content = json.dumps({"format": FORMAT}).encode()
+        if isinstance(self._fs, LocalFileSystem):
+            write_bytes(Path(marker), content)
+        else:
+            self._fs.pipe_file(marker, content)
+
+    def _drop_stale_caches(self) -> None:
+        for folder in self._fs.glob(f"{self._root}/cache/{'[0-9a-f]' * 12}"):
+            if not folder.endswith(code_digest()[:12]):
+                self._fs.rm(folder, recursive=True)

@@ -1,0 +1,1 @@
+"""Combine files and records, turned into yield on the grid."""

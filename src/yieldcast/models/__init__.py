@@ -1,0 +1,1 @@
+"""Learners behind one contract, their tuning and their explanations."""

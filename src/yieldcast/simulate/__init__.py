@@ -1,0 +1,1 @@
+"""Simulated farms in real file formats, with the truth kept."""

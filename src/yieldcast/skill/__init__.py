@@ -1,0 +1,1 @@
+"""Held-out splits, scores, intervals and applicability."""

@@ -1,0 +1,1 @@
+"""Daily weather and soil from any provider."""
