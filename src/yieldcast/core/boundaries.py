@@ -81,7 +81,8 @@ def _in_lon_lat(shapes: gpd.GeoDataFrame, path: Path, crs: str | None) -> gpd.Ge
 
 def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
     """For each row, the arguments of its Field that the file gives."""
-    columns = {"name": table.text(name) for name in _id_column(table, settings)}
+    names = _id_column(table, settings)
+    columns = {"name": table.text(names)} if names else {}
     readers = {
         "farm": (table.text, "farm"),
         "region": (table.text, "region"),
@@ -90,8 +91,8 @@ def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
         "sown": (lambda column: table.dates(column).dt.date, "sown"),
         "expected_yield": (table.numbers, "expected_yield", "expected_y"),
     }
-    for fact, (read, *names) in readers.items():
-        if column := table.find(*names):
+    for fact, (read, *headers) in readers.items():
+        if column := table.find(*headers):
             columns[fact] = read(column)
     cells = {fact: column.tolist() for fact, column in columns.items()}
     return [
@@ -100,11 +101,11 @@ def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
     ]
 
 
-def _id_column(table: Table, settings: FieldSettings) -> list[str]:
+def _id_column(table: Table, settings: FieldSettings) -> str | None:
     column = table.require(settings.id) if settings.id else table.find(*ID_COLUMNS)
     if column is None:
         notify(table.name, "no column names the fields, so they are numbered. Set `id` to choose.")
-    return [column] if column else []
+    return column
 
 
 def _seasons(table: Table, column: str) -> pd.Series:

@@ -1,12 +1,11 @@
 """The store: what was fetched or read, kept for good, beside caches of what was derived."""
 
 import json
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
-import filelock
 import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
@@ -24,22 +23,17 @@ class Store:
 
     `kept` shelves hold what one scene, reply or file determines, and carry the store's format.
     `cache` shelves hold anything derived, keyed by content; another release starts them afresh.
+    Shelves only ever gain files, under names of their own, so runs may share a store at once.
     """
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)
         self._fs, self._root = fsspec.url_to_fs(self.location)
         self._shelves: dict[str, Shelf] = {}
-        self._exits = ExitStack()
 
     def __enter__(self) -> Self:
-        with ExitStack() as exits:
-            if isinstance(self._fs, LocalFileSystem):
-                exits.enter_context(self._locked())
-            self._check_format()
-            self._drop_stale_caches()
-            exits.callback(self.save)
-            self._exits = exits.pop_all()
+        self._check_format()
+        self._drop_stale_caches()
         return self
 
     def __exit__(
@@ -48,7 +42,7 @@ class Store:
         error: BaseException | None,
         trace: TracebackType | None,
     ) -> None:
-        self._exits.close()
+        self.save()
 
     def kept(self, name: str) -> Shelf:
         return self._shelf(name)
@@ -64,16 +58,6 @@ class Store:
         if folder not in self._shelves:
             self._shelves[folder] = Shelf(self._fs, f"{self._root}/{folder}")
         return self._shelves[folder]
-
-    def _locked(self) -> filelock.AcquireReturnProxy:
-        Path(self._root).mkdir(parents=True, exist_ok=True)
-        try:
-            return filelock.FileLock(f"{self._root}/.lock").acquire(blocking=False)
-        except filelock.Timeout:
-            raise StoreError(
-                f"{self.location}: another run is using this store. Wait for it to end, or give "
-                "this run its own `store` or `--out`."
-            ) from None
 
     def _check_format(self) -> None:
         marker = f"{self._root}/{_MARKER}"
@@ -103,4 +87,5 @@ class Store:
     def _drop_stale_caches(self) -> None:
         for folder in self._fs.glob(f"{self._root}/cache/{'[0-9a-f]' * 12}"):
             if not folder.endswith(code_digest()[:12]):
-                self._fs.rm(folder, recursive=True)
+                with suppress(OSError):  # Another run may be dropping it too.
+                    self._fs.rm(folder, recursive=True)
