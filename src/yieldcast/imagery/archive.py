@@ -43,6 +43,13 @@ class Stack:
 class Archive:
     """A project's imagery as it was known on `as_of`."""
 
+    def __new__(cls, settings, store, as_of):
+        if Path(settings.source).is_file():
+            from yieldcast.imagery.means import FieldMeans
+
+            return FieldMeans(settings, as_of)
+        return super().__new__(cls)
+
     def __init__(self, settings: ImagerySettings, store: Store, as_of: dt.date) -> None:
         self._settings, self._shelf, self._as_of = settings, store.kept("clips"), as_of
         self._scenes = [s for s in list_scenes(Path(settings.source)) if s.day <= as_of]
