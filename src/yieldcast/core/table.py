@@ -1,21 +1,43 @@
 """A table as it was read, whose columns are found by name and typed when asked for."""
 
-from dataclasses import dataclass
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from yieldcast.core.errors import InputError
+from yieldcast.core import journal
+from yieldcast.core.cells.dates import STAMP, read_dates
+from yieldcast.core.cells.numbers import Habits, decimal_marks, opens_with_numbers, read_numbers
+from yieldcast.core.cells.text import SAMPLE_ROWS, CellError, matches, may_hold, trimmed
+from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.names import fold
 
-_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
+_CHOICES = {"decimal": (".", ","), "day_first": ("true", "false")}
+_IDENTIFIER = r"^\s*(0\d+|\d{16,})\s*$"
+_LISTED_COLUMNS = 40
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """Cells of a text file stay text until asked for, so that the field "007" keeps its zeros."""
+    """Cells of a text file stay text until asked for, so that the field "007" keeps its zeros.
+
+    `Table(name, frame)` gives any data frame the same ways of finding and typing columns.
+    """
 
     name: str
     frame: pd.DataFrame
+    has_header: bool = True
+    """If False, the file names no columns, and they are called "1", "2" and so on."""
+    lines: Sequence[int] | np.ndarray | None = None
+    """Where each row is in the file, counted as a spreadsheet would show it."""
+    separator: str | None = None
+    """The mark between cells; empty for a workbook."""
+    plain_names: Mapping[str, str] = field(default_factory=dict)
+    """The names as written, of columns renamed for a row of units or for sharing a name."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -24,54 +46,144 @@ class Table:
     def columns(self) -> list[str]:
         return list(self.frame.columns)
 
+    def where(self, row: int) -> str:
+        """The start of a message about the row at position `row`: "yields.csv, line 7"."""
+        place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
+        return f"{self.name}, {place}"
+
     def find(self, *names: str) -> str | None:
         """The column with the first of `names` that is there, in any case or punctuation."""
-        folded = {fold(column): column for column in reversed(self.columns)}
-        exact = {column: column for column in self.columns}
-        matches = (exact.get(name) or folded.get(fold(name)) for name in names)
-        return next((column for column in matches if column), None)
+        for name in names:
+            column = name if name in self.frame.columns else self._folded.get(fold(name) or name)
+            if column is not None:
+                self._refuse_twin(column)
+                return column
+        return None
 
     def require(self, *names: str) -> str:
         column = self.find(*names)
-        if column is None:
+        if column is not None:
+            return column
+        if not self.has_header:
             raise InputError(
-                f"{self.name} has no column {names[0]!r}. It has: {', '.join(self.columns)}."
+                f"{self.name} has no header, so its column {names[0]!r} cannot be found. "
+                "Add a first line that names the columns."
             )
-        return column
+        listed = ", ".join(map(str, self.columns[:_LISTED_COLUMNS]))
+        more = " and more" if len(self.columns) > _LISTED_COLUMNS else ""
+        raise InputError(f"{self.name} has no column {names[0]!r}. It has: {listed}{more}.")
 
     def text(self, column: str) -> pd.Series:
         """Trimmed text, missing where empty. A whole number has no decimal point."""
-        cells = self.frame[column]
-        if pd.api.types.is_float_dtype(cells) and (cells.dropna() % 1 == 0).all():
-            cells = cells.astype("Int64")
-        text = cells.astype("str").str.strip()
-        return text.mask(text == "")
+        cells = trimmed(self._cells(column))
+        if not all(chunk.buffers()[2].to_pybytes().isascii() for chunk in cells.chunks if chunk):
+            cells = _composed(cells)
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        return self._series(pd.array(cells.cast(pa.large_string()), dtype="str"), column)
 
-    def numbers(self, column: str) -> pd.Series:
-        """Floats, NaN where missing. Anything else in the column is an error."""
+    def numbers(self, column: str, strict: bool = True, decimal: str | None = None) -> pd.Series:
+        """Floats, NaN where missing or infinite.
+
+        Anything else is an error, and so is a value such as 1,234 whose mark neither the table
+        nor `decimal` settles. Unless `strict`, the first is NaN and the second a decimal.
+        """
         cells = self.frame[column]
         if pd.api.types.is_numeric_dtype(cells):
-            return cells.astype(float)
-        text = self.text(column).str.replace(",", ".", regex=False)
+            values = cells.to_numpy(float, na_value=np.nan)
+            return self._series(np.where(np.isinf(values), np.nan, values), column)
         try:
-            return (
-                text.mask(text.str.lower().isin(_MISSING)).astype("float64[pyarrow]").astype(float)
-            )
-        except ValueError as error:
-            raise InputError(f"{self.name}, column {column!r}: {error}") from None
+            values = read_numbers(self._cells(column), lambda: self._habits, strict, decimal)
+        except CellError as error:
+            raise self._located(error, column) from None
+        return self._series(np.require(values, requirements="W"), column)
 
-    def dates(self, column: str) -> pd.Series:
-        """Time stamps with no zone, NaT where missing."""
+    def dates(self, column: str, strict: bool = True, day_first: bool | None = None) -> pd.Series:
+        """Time stamps with no zone, NaT where missing. Those given with a zone become UTC.
+
+        Anything else is an error, and so is 01/02/2024 where neither the column nor `day_first`
+        settles the order. Unless `strict`, the first is NaT, and the second takes the order
+        that keeps the dates closer together, with a notice.
+        """
         cells = self.frame[column]
         if pd.api.types.is_datetime64_any_dtype(cells):
-            return cells.dt.tz_localize(None)
-        text = self.text(column)
-        dotted = pd.to_datetime(text, format="%d.%m.%Y", errors="coerce")
-        return dotted.fillna(pd.to_datetime(text, format="ISO8601", errors="coerce"))
+            return pd.to_datetime(cells, utc=True).dt.tz_localize(None).astype(STAMP)
+        assume = functools.partial(journal.notify, self.name)
+        try:
+            stamps = read_dates(self._cells(column), strict, day_first, assume)
+        except CellError as error:
+            raise self._located(error, column) from None
+        return self._series(np.require(stamps, requirements="W"), column)
 
     def typed(self, column: str) -> pd.Series:
-        """Numbers if the column holds nothing else, otherwise text."""
+        """Numbers if the column holds nothing else, otherwise text.
+
+        Digits that a number would lose, as in 007 or a 19-digit parcel code, make it text.
+        """
+        if pd.api.types.is_numeric_dtype(self.frame[column]):
+            return self.numbers(column)
+        cells = self._cells(column)
+        if not opens_with_numbers(cells) or _holds_identifiers(cells):
+            return self.text(column)
         try:
             return self.numbers(column)
+        except AmbiguousError:
+            raise
         except InputError:
             return self.text(column)
+
+    @functools.cached_property
+    def _folded(self) -> dict[str, str]:
+        spellings = [(column, column) for column in self.columns]
+        spellings += [(plain, column) for column, plain in self.plain_names.items()]
+        return {fold(spelling) or spelling: column for spelling, column in reversed(spellings)}
+
+    @functools.cached_property
+    def _habits(self) -> Habits:
+        step = max(len(self) * len(self.columns) // (20 * SAMPLE_ROWS), 1)
+        sample = Table(self.name, self.frame.iloc[::step].select_dtypes(exclude="number"))
+        columns = (sample._cells(column).cast(pa.string()) for column in sample.columns)
+        cells = pa.chunked_array([c for column in columns for c in column.chunks], pa.string())
+        marks = decimal_marks(cells.combine_chunks())
+        # A workbook's own numbers reach us with a point, whatever its text cells use.
+        return Habits(marks | {"."} if self.separator == "" else marks, self.separator == ";")
+
+    def _refuse_twin(self, column: str) -> None:
+        twin = f"{column} #2"
+        if twin in self.plain_names and not self.frame[twin].equals(self.frame[column]):
+            raise InputError(f"{self.name} has two columns called {column!r}. Rename one.")
+
+    def _cells(self, column: str) -> pa.ChunkedArray:
+        series = self.frame[column]
+        if pd.api.types.is_float_dtype(series):
+            known = series.dropna()
+            if ((known % 1 == 0) & (known.abs() < 2**63)).all():
+                series = series.astype("Int64")
+        if series.dtype != pd.ArrowDtype(pa.string()):
+            series = series.astype("str")
+        cells = pa.array(series)
+        return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+    def _series(self, values: object, column: str) -> pd.Series:
+        return pd.Series(values, self.frame.index, name=column, copy=False)
+
+    def _located(self, error: CellError, column: str) -> InputError:
+        row = pc.index(trimmed(self._cells(column)), error.value).as_py()
+        message = f"{self.where(row)}, column {column!r}: {error.value[:60]!r} {error.problem}"
+        if error.setting is None:
+            return InputError(message)
+        return AmbiguousError(message, error.setting, _CHOICES[error.setting])
+
+
+def _composed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Accents joined to their letters, so that a name typed on a Mac equals its twin."""
+    coded = pc.dictionary_encode(cells.combine_chunks())
+    names = pd.Series(coded.dictionary.to_pylist(), dtype="str").str.normalize("NFC")
+    return pa.chunked_array([pa.array(names.tolist(), cells.type).take(coded.indices)])
+
+
+def _holds_identifiers(cells: pa.ChunkedArray) -> bool:
+    if may_hold(cells, ".") or may_hold(cells, ","):
+        cells = cells[:SAMPLE_ROWS]
+    else:
+        cells = pc.unique(cells)
+    return bool(matches(cells, _IDENTIFIER).any())

@@ -1,55 +1,84 @@
 """The one table reader: delimited text, workbooks and Parquet, as people really save them."""
 
+import csv
 import gzip
 import io
-from collections import Counter
+import zipfile
+import zlib
 from pathlib import Path
 
-import charset_normalizer
-import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
 
+from yieldcast.core.cells.delimited import Opener, read_delimited
 from yieldcast.core.errors import InputError
 from yieldcast.core.table import Table
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".gz", ".parquet", *WORKBOOKS)
-_SAMPLE_LINES = 60
+
+MAX_BYTES = 4_000_000_000
+MAX_EXPANSION = 200
+"""Tables shrink some 5 to 30 times. A file that unpacks to far more holds something else."""
+MAX_PARQUET_CELLS = 1_000_000_000
+
+_ALWAYS_UNPACKED_BYTES = 50_000_000
+_GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_DAMAGE = (pa.ArrowException, OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile)
 
 
-def read_table(path: Path) -> Table:
+def read_table(path: Path, sheet: str | None = None) -> Table:
+    """Read the table in a file. `sheet` names a workbook's sheet; by default, the fullest."""
     if not path.is_file():
-        raise InputError(f"{path}: no such file.")
-    return parse_table(path.read_bytes(), path.name)
+        problem = "is a folder, not a table" if path.is_dir() else "no such file"
+        raise InputError(f"{path}: {problem}.")
+    return _read(path.name, lambda: path.open("rb"), path.stat().st_size, sheet)
 
 
-def parse_table(data: bytes, name: str) -> Table:
-    """Read the bytes of a file called `name`, whose ending tells its format."""
-    suffix = Path(name).suffix.lower()
-    if suffix == ".gz":
-        return parse_table(gzip.decompress(data), Path(name).stem)
-    if suffix == ".parquet":
-        return Table(name, pd.read_parquet(io.BytesIO(data)))
-    if suffix in WORKBOOKS:
-        return Table(name, pd.read_excel(io.BytesIO(data), engine="calamine"))
-    return _parse_text(data, name)
+def parse_table(data: bytes, name: str, sheet: str | None = None) -> Table:
+    """Read the bytes of a file, which messages will call `name`."""
+    return _read(name, lambda: io.BytesIO(data), len(data), sheet)
 
 
-def _parse_text(data: bytes, name: str) -> Table:
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if not text:
-        raise InputError(f"{name} is empty, or is not text.")
-    data = str(text).encode()
-    lines = data[: 1 << 20].splitlines()[:_SAMPLE_LINES]
-    separator = max("\t;,", key=lambda mark: lines[0].count(mark.encode()))
-    width = Counter(line.count(separator.encode()) for line in lines).most_common(1)[0][0] + 1
-    names = [str(column) for column in range(width)]
-    cells = pyarrow.csv.read_csv(
-        pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names),
-        pyarrow.csv.ParseOptions(delimiter=separator),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    ).to_pandas()
-    frame = cells.iloc[1:].set_axis(cells.iloc[0].str.strip().tolist(), axis=1)
-    return Table(name, frame.reset_index(drop=True))
+def _read(name: str, opener: Opener, size: int, sheet: str | None) -> Table:
+    if size > MAX_BYTES:
+        raise InputError(f"{name} is larger than {MAX_BYTES / 1e9:g} GB. Split it into parts.")
+    try:
+        return _read_by_content(name, opener, size, sheet)
+    except PermissionError:
+        raise InputError(f"{name} cannot be opened. Close it, or check who may read it.") from None
+    except csv.Error:
+        raise InputError(f"{name} is not a table, or has a quote that is not closed.") from None
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0][:120]
+        raise InputError(
+            f"{name} is damaged or cut short ({cause}). Copy or export it again."
+        ) from None
+
+
+def _read_by_content(name: str, opener: Opener, size: int, sheet: str | None) -> Table:
+    """A file's first bytes tell its format; many an "Excel export" is text."""
+    with opener() as stream:
+        opening = stream.read(4)
+        if opening == _PARQUET:
+            return _read_parquet(name, opener)
+        if opening in (_ZIP, _OLD_EXCEL):
+            from yieldcast.core.cells.workbook import read_workbook
+
+            return read_workbook(name, opening + stream.read(), sheet)
+        if not opening.startswith(_GZIP):
+            return read_delimited(name, opener, MAX_BYTES)
+        packed = opening + stream.read()
+    limit = min(max(size * MAX_EXPANSION, _ALWAYS_UNPACKED_BYTES), MAX_BYTES)
+    return read_delimited(name, lambda: gzip.open(io.BytesIO(packed)), limit)  # type: ignore[arg-type,return-value]
+
+
+def _read_parquet(name: str, opener: Opener) -> Table:
+    import pyarrow.parquet
+
+    with opener() as stream:
+        file = pyarrow.parquet.ParquetFile(stream)
+        if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
+            raise InputError(f"{name} has over {MAX_PARQUET_CELLS:,} cells. Split it into parts.")
+        frame = file.read().to_pandas(date_as_object=False)
+    has_named_index = any(level is not None for level in frame.index.names)
+    return Table(name, frame.reset_index(drop=not has_named_index).rename(columns=str))

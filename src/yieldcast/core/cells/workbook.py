@@ -1,0 +1,96 @@
+"""Workbooks: which sheet holds the table, and its cells as text."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+
+import pyarrow as pa
+import python_calamine as calamine
+
+from yieldcast.core import journal
+from yieldcast.core.cells.body import build_table
+from yieldcast.core.cells.header import find_header, is_value
+from yieldcast.core.cells.text import BLANKS
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.names import fold
+from yieldcast.core.table import Table
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+_HEAD_ROWS = 200
+
+Rows = list[list[str]]
+
+
+def read_workbook(name: str, data: bytes, sheet: str | None) -> Table:
+    """The sheet called `sheet`, or else the visible one with the most data."""
+    _refuse_oversize(name, data)
+    try:
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+            sheets = dict(_sheets(name, workbook, sheet))
+    except calamine.PasswordError:
+        raise InputError(f"{name} has a password. Save a copy without one.") from None
+    except calamine.CalamineError as error:
+        raise InputError(f"{name} is damaged or not a workbook ({error}). Save it again.") from None
+    if not sheets:
+        raise InputError(f"{name} is empty." if sheet is None else f"{name}: {sheet!r} is empty.")
+    chosen = _choose(name, sheets)
+    rows = sheets[chosen]
+    header = find_header(rows[:_HEAD_ROWS])
+    body = rows[header.body :]
+    cells = {str(at): [row[at] or None for row in body] for at in range(len(rows[0]))}
+    schema = pa.schema(dict.fromkeys(cells, pa.string()))
+    return build_table(name, header, pa.table(cells, schema), separator="")
+
+
+def _refuse_oversize(name: str, data: bytes) -> None:
+    if data.startswith(b"PK"):
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                limit = f"{MAX_UNPACKED_BYTES / 1e6:,.0f} MB"
+                raise InputError(f"{name} unpacks to more than {limit}. Save it as CSV.")
+
+
+def _sheets(
+    name: str, workbook: calamine.CalamineWorkbook, wanted: str | None
+) -> Iterator[tuple[str, Rows]]:
+    sheets = [s for s in workbook.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+    if wanted is None:
+        titles = [s.name for s in sheets if s.visible == calamine.SheetVisibleEnum.Visible]
+    else:
+        titles = [s.name for s in sheets if fold(s.name) == fold(wanted)]
+        if not titles:
+            known = ", ".join(s.name for s in sheets)
+            raise InputError(f"{name} has no sheet {wanted!r}. It has: {known}.")
+    for title in titles:
+        cells = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
+        rows = [[_as_text(cell) for cell in row] for row in cells]
+        if any(map(any, rows[:_HEAD_ROWS])):
+            yield title, rows
+
+
+def _as_text(cell: object) -> str:
+    if isinstance(cell, float):
+        # Fifteen digits are all that a spreadsheet shows, and hide the noise of its sums.
+        return f"{cell:.15g}"
+    return str(cell).strip(BLANKS)
+
+
+def _choose(name: str, sheets: dict[str, Rows]) -> str:
+    def size(title: str) -> tuple[int, int]:
+        rows = sheets[title]
+        values = sum(is_value(cell) for row in rows[:_HEAD_ROWS] for cell in row)
+        return values * max(len(rows) // _HEAD_ROWS, 1), sum(map(any, rows))
+
+    chosen = max(sheets, key=size)
+    names = {title: find_header(rows[:_HEAD_ROWS]).names for title, rows in sheets.items()}
+    alike = tuple(title for title in sheets if names[title] == names[chosen])
+    if len(alike) > 1 and names[chosen]:
+        raise AmbiguousError(
+            f"{name} has the same columns on several sheets: {', '.join(alike)}. Put the rows on "
+            "one sheet, or save each sheet as its own file.",
+            "sheet",
+            alike,
+        )
+    if others := [title for title in sheets if title != chosen]:
+        journal.notify(name, f"The sheet {chosen!r} was read, and not {', '.join(others)}.")
+    return chosen
