@@ -9,7 +9,6 @@ import pandas as pd
 import shapely
 from scipy import ndimage
 
-from yieldcast.core.crops import crop_named
 from yieldcast.core.digest import digest
 from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.grid import LON_LAT, transformer
@@ -17,7 +16,7 @@ from yieldcast.core.journal import notify
 from yieldcast.core.seasons import Calendar
 from yieldcast.core.settings.harvest import HarvestSettings
 from yieldcast.core.store import Store
-from yieldcast.harvest.cleaning import reasons
+from yieldcast.harvest.cleaner.methods import clean_field
 from yieldcast.harvest.harvest import Harvest
 from yieldcast.harvest.reading import log_files, read_log
 
@@ -69,7 +68,8 @@ def _harvest(of: FieldSeason, logs: dict[str, pd.DataFrame], as_of: dt.date) -> 
     records = pd.concat(logs.values(), ignore_index=True)
     grid, inside = of.field.grid, of.field.inside
     x, y = transformer(LON_LAT, grid.epsg).transform(*records[["lon", "lat"]].to_numpy().T)
-    records["removed"] = reasons(records, x, y, crop_named(of.crop))
+    verdicts = clean_field(records, x, y, of.crop)
+    records["yield_t_ha"], records["removed"] = verdicts.yields, verdicts.removed().astype("str")
     kept = (records["removed"] == "").to_numpy()
     yields = np.where(inside, grid.average(x[kept], y[kept], records["yield_t_ha"][kept]), np.nan)
     unlogged = inside & ~ndimage.binary_dilation(np.isfinite(grid.average(x, y, x)))

@@ -1,0 +1,1 @@
+"""Judging a combine's records, with a reason for each that goes."""

@@ -1,0 +1,201 @@
+"""Searches among nearby records, compiled and threaded.
+
+Records are sorted into square cells, row by row. The cells around any one are then a few runs of
+the sorted arrays, and only occupied cells take memory, however far a stray position lies.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from yieldcast.core.workers import CORES
+
+_ROW = 1 << 31
+_RECORDS_A_JOB = 20_000
+_SLACK_M = 1e-6  # So that a record exactly on the radius stays inside after reprojection.
+_SAMPLES_ACROSS = 10
+
+compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+def local_quartiles(x: NDArray, y: NDArray, values: NDArray, radius: float) -> NDArray:
+    """For each record, the three quartiles and the count of the values within `radius`.
+
+    A record is its own neighbour. NaN values are left out, though their records get an answer.
+    Quartiles are interpolated linearly, to the last bit as NumPy does it.
+    """
+    radius += _SLACK_M
+    return _search(_quartiles, np.empty((len(x), 4)), radius / 2, x, y, (values,), radius)
+
+
+def nearest_across(x: NDArray, y: NDArray, travelled: NDArray, radius: float) -> NDArray[np.int64]:
+    """The index of the nearest record on another pass within `radius`, or -1."""
+    columns = travelled, np.arange(len(x))
+    return _search(_nearest, np.empty(len(x), np.int64), radius, x, y, columns, radius)
+
+
+def covered_share(
+    x: NDArray,
+    y: NDArray,
+    heading: tuple[NDArray, NDArray],
+    size: tuple[NDArray, NDArray],
+    travelled: NDArray,
+    moment: NDArray,
+) -> NDArray[np.float32]:
+    """The share of each record's width that lies in the footprint of an earlier record.
+
+    A footprint is a rectangle of `size` (length, width) along the unit vector `heading`.
+    """
+    reach = float(np.hypot(np.percentile(size[0], 99) / 2, np.percentile(size[1], 99)))
+    columns = *heading, *size, travelled, moment
+    return _search(_covered, np.empty(len(x), np.float32), max(reach, 1), x, y, columns, reach)
+
+
+def _search(
+    kernel: Callable[..., None],
+    out: NDArray,
+    side: float,
+    x: NDArray,
+    y: NDArray,
+    columns: tuple[NDArray, ...],
+    radius: float,
+) -> NDArray:
+    """Run `kernel` on every cell of `side` metres. It fills `out` in the records' own order."""
+    if not len(x):
+        return out
+    cells = ((y - y.min()) / side).astype(np.int64) * _ROW + ((x - x.min()) / side).astype(np.int64)
+    order = np.argsort(cells, kind="stable")
+    cells = cells[order]
+    arrays = [column[order] for column in (x, y, *columns)]
+    edges = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1], True])
+    keys = cells[edges[:-1]]
+    jobs = np.array_split(np.arange(len(keys)), len(x) // _RECORDS_A_JOB + 1)
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(lambda job: kernel(job, keys, edges, order, out, radius, *arrays), jobs))
+    return out
+
+
+@compiled
+def _around(cell: int, keys: NDArray, edges: NDArray, span: int) -> NDArray:
+    """The places in the sorted arrays of the records up to `span` cells from `cell`."""
+    runs = np.empty((2 * span + 1, 2), np.int64)
+    count = 0
+    for row in range(2 * span + 1):
+        middle = keys[cell] + (row - span) * _ROW
+        runs[row, 0] = edges[np.searchsorted(keys, middle - span)]
+        runs[row, 1] = edges[np.searchsorted(keys, middle + span + 1)]
+        count += runs[row, 1] - runs[row, 0]
+    places = np.empty(count, np.int64)
+    count = 0
+    for row in range(2 * span + 1):
+        for place in range(runs[row, 0], runs[row, 1]):
+            places[count] = place
+            count += 1
+    return places
+
+
+@compiled
+def _quartiles(
+    job: NDArray,
+    keys: NDArray,
+    edges: NDArray,
+    order: NDArray,
+    out: NDArray,
+    radius: float,
+    x: NDArray,
+    y: NDArray,
+    values: NDArray,
+) -> None:
+    """A cell's candidates are sorted by value once; any record's neighbours are then in order."""
+    for cell in job:
+        near = _around(cell, keys, edges, 2)
+        near = near[np.isfinite(values[near])]
+        near = near[np.argsort(values[near])]
+        near_x, near_y, near_values = x[near], y[near], values[near]
+        inside = np.empty(len(near) + 1)
+        for i in range(edges[cell], edges[cell + 1]):
+            count = np.uint64(0)
+            own_x, own_y = x[i], y[i]
+            for j in range(len(near)):
+                inside[count] = near_values[j]  # Written always and kept by counting: no branch.
+                count += np.uint64((near_x[j] - own_x) ** 2 + (near_y[j] - own_y) ** 2 <= radius**2)
+            for quarter in range(3):
+                out[order[i], quarter] = _quantile(inside, np.int64(count), (quarter + 1) / 4)
+            out[order[i], 3] = count
+
+
+@compiled
+def _quantile(ascending: NDArray, count: int, share: float) -> float:
+    if count == 0:
+        return np.nan
+    place = share * (count - 1)
+    below = int(place)
+    low, high, part = ascending[below], ascending[min(below + 1, count - 1)], place - below
+    return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
+
+
+@compiled
+def _nearest(
+    job: NDArray,
+    keys: NDArray,
+    edges: NDArray,
+    order: NDArray,
+    out: NDArray,
+    radius: float,
+    x: NDArray,
+    y: NDArray,
+    travelled: NDArray,
+    index: NDArray,
+) -> None:
+    for cell in job:
+        near = _around(cell, keys, edges, 1)
+        for i in range(edges[cell], edges[cell + 1]):
+            best, least = -1, radius**2
+            for j in near:
+                square = (x[j] - x[i]) ** 2 + (y[j] - y[i]) ** 2
+                if square < least and abs(travelled[j] - travelled[i]) > 2 * radius:
+                    best, least = index[j], square
+            out[order[i]] = best
+
+
+@compiled
+def _covered(
+    job: NDArray,
+    keys: NDArray,
+    edges: NDArray,
+    order: NDArray,
+    out: NDArray,
+    radius: float,
+    x: NDArray,
+    y: NDArray,
+    east: NDArray,
+    north: NDArray,
+    length: NDArray,
+    width: NDArray,
+    travelled: NDArray,
+    moment: NDArray,
+) -> None:
+    hit = np.empty(_SAMPLES_ACROSS, np.bool_)
+    for cell in job:
+        near = _around(cell, keys, edges, 1)
+        for i in range(edges[cell], edges[cell + 1]):
+            hit[:] = False
+            for j in near:
+                if moment[j] >= moment[i] or abs(travelled[j] - travelled[i]) < radius:
+                    continue
+                # Record i's centre, and its header as a vector, along and across record j.
+                along = (x[i] - x[j]) * east[j] + (y[i] - y[j]) * north[j]
+                bar_along = width[i] * (north[i] * east[j] - east[i] * north[j])
+                if 2 * abs(along) > length[j] + abs(bar_along):
+                    continue
+                across = (x[i] - x[j]) * north[j] - (y[i] - y[j]) * east[j]
+                bar_across = width[i] * (north[i] * north[j] + east[i] * east[j])
+                for sample in range(_SAMPLES_ACROSS):
+                    part = (sample + 0.5) / _SAMPLES_ACROSS - 0.5
+                    hit[sample] |= (2 * abs(along + part * bar_along) <= length[j]) & (
+                        2 * abs(across + part * bar_across) < width[j]
+                    )
+            out[order[i]] = hit.sum() / _SAMPLES_ACROSS
