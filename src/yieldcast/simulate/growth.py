@@ -117,7 +117,7 @@ def grow(stands: Stands, weather: Weather, stations: NDArray, seen_on: set[int])
 def _leaf_area(traits: Cultivar, stage: NDArray) -> NDArray:
     emerged = np.clip((stage - 0.04) / 0.12, 0, 1)
     grown = 0.06 + 0.94 * expit((stage - traits.closes) / 0.055)
-    return traits.peak_leaf_area * emerged * grown * expit((traits.fades - 0.04 - stage) / 0.045)
+    return traits.peak_leaf_area * emerged * grown * expit((traits.fades - stage) / 0.04)
 
 
 def _degree_days(temp_c: NDArray) -> NDArray:

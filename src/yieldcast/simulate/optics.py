@@ -45,7 +45,7 @@ class Ground:
     @classmethod
     def under(cls, world: World, grid: Grid) -> "Ground":
         owner = world.owners(grid)
-        wild, owner = owner < 0, np.maximum(owner, 0).astype(np.intp)
+        wild, owner = owner < 0, np.maximum(owner, 0)
         soil = world.soil(grid, owner)
         trees = Patches.draw(stream(world.plan.seed, "woods"), 220).on(grid)[wild]
         # Shallow soil is stonier and paler.

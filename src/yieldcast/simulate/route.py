@@ -34,9 +34,10 @@ class Route(NamedTuple):
 def passes_over(rng: Generator, outline: shapely.Polygon) -> list[Pass]:
     laps = [outline.buffer(-SWATH_M * (lap + 0.5), quad_segs=3) for lap in range(_HEADLAND_LAPS)]
     rings = shapely.get_exterior_ring(shapely.get_parts(laps))
-    headland = [Pass(shapely.get_coordinates(ring), 1) for ring in rings if not ring.is_empty]
     middle = outline.buffer(-SWATH_M * _HEADLAND_LAPS, quad_segs=1)
-    return headland + _straight_passes(rng, middle, long_axis(outline))
+    straight = _straight_passes(rng, middle, long_axis(outline))
+    gate = straight[0].points[0] if straight else shapely.get_coordinates(outline)[0]
+    return [_lap(ring, gate) for ring in rings if not ring.is_empty] + straight
 
 
 def route_through(passes: list[Pass], first_number: int) -> Route:
@@ -49,6 +50,12 @@ def route_through(passes: list[Pass], first_number: int) -> Route:
     path = np.concatenate(points)[1:]
     travelled = np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()]
     return Route(path, travelled, np.array(numbers[1:]), np.array(fills[1:]))
+
+
+def _lap(ring: shapely.LinearRing, gate: NDArray) -> Pass:
+    corners = shapely.get_coordinates(ring)[:-1]
+    corners = np.roll(corners, -np.hypot(*(corners - gate).T).argmin(), axis=0)
+    return Pass(np.vstack([corners, corners[0]]), 1)
 
 
 def _straight_passes(rng: Generator, land: shapely.Geometry, heading: float) -> list[Pass]:

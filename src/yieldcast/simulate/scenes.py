@@ -75,8 +75,8 @@ def _write_some(world: World, job: tuple[Tile, Sequence[int], Path]) -> list[tup
     noise = stream(plan.seed, tile.name, days[0]).standard_normal(2 * size, np.float32)
     for day in days:
         gloom = world.weather.gloom[day, tile.station] - (1 - plan.cloudiness)
-        if gloom > _OVERCAST * plan.cloudiness:
-            continue
+        if gloom > _OVERCAST * plan.cloudiness or world.weather.normal_c[day, tile.station] < 0:
+            continue  # Overcast, or the depth of a snowy winter.
         rng = stream(plan.seed, "scene", tile.station, day)
         sky = _sky(rng, tile.grid, gloom / (_OVERCAST * plan.cloudiness) if gloom > 0 else 0)
         surface = ground.reflectance(day, tile.station, plan.bands)

@@ -1,12 +1,12 @@
 """A simulated piece of land through its seasons, and the true yield of any pixel in it."""
 
+import copy
 import datetime as dt
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import rasterio.features
 import shapely
 from numpy.typing import NDArray
 
@@ -86,11 +86,14 @@ class World:
     def owners(self, grid: Grid) -> NDArray:
         """The field that holds each pixel's centre, or -1."""
         outlines = self.parcels["outline"].to_numpy()
-        near = np.flatnonzero(shapely.intersects(outlines, shapely.box(*grid.bounds)))
-        shapes = zip(outlines[near], near.tolist(), strict=True)
-        return rasterio.features.rasterize(
-            shapes, grid.shape, fill=-1, transform=grid.transform, dtype="int32"
-        )
+        owner, x, y = np.full(grid.shape, -1), grid.x, grid.y
+        for field in np.flatnonzero(shapely.intersects(outlines, shapely.box(*grid.bounds))):
+            left, bottom, right, top = outlines[field].bounds
+            rows, columns = np.ix_((y > bottom) & (y < top), (x > left) & (x < right))
+            # A copy, since the test prepares its shape, and threads must not share a prepared one.
+            inside = shapely.contains_xy(copy.copy(outlines[field]), x[columns], y[rows])
+            owner[rows, columns] = np.where(inside, field, owner[rows, columns])
+        return owner
 
     def tiles(self) -> list[Tile]:
         outlines = self.parcels["outline"].to_numpy()
