@@ -56,7 +56,7 @@ class Weather:
 
 def make_weather(plan: Plan, days: pd.DatetimeIndex, elevations_m: NDArray) -> Weather:
     rng, stations = stream(plan.seed, "weather"), len(elevations_m)
-    day_of_year, year = days.dayofyear.to_numpy()[:, None], (days.year - days.year[0]).to_numpy()
+    day_of_year, year = days.day_of_year.to_numpy()[:, None], (days.year - days.year[0]).to_numpy()
     summer = np.cos(2 * np.pi * (day_of_year - 200) / 365.25) * (1 if plan.lat >= 0 else -1)
     normal = 25 - 0.0056 * plan.lat**2 + 0.17 * abs(plan.lat) * summer
     normal = normal - _COOLING_C_PER_M * elevations_m

@@ -15,7 +15,7 @@ from scipy import ndimage
 
 from yieldcast.core.crops import crop_named
 from yieldcast.core.files import atomic
-from yieldcast.core.grid import LON_LAT, Grid, transformer
+from yieldcast.core.grid import LON_LAT, PIXEL_M, Grid, transformer
 from yieldcast.core.workers import each
 from yieldcast.simulate.chance import stream
 from yieldcast.simulate.plan import FarmPlan
@@ -76,8 +76,8 @@ def _log(world: World, plan: FarmPlan, season: int, field: int) -> Columns:
     yields = world.harvest(grid, np.full(grid.shape, field), season)["yield_t_ha"]
 
     def yield_at(x: NDArray, y: NDArray) -> NDArray:
-        column, row = ~grid.transform * (x, y)
-        return ndimage.map_coordinates(yields, [row - 0.5, column - 0.5], order=1, mode="nearest")
+        at = [(grid.y[0] - y) / PIXEL_M, (x - grid.x[0]) / PIXEL_M]
+        return ndimage.map_coordinates(yields, at, order=1, mode="nearest")
 
     passes = passes_over(rng, outline)
     shared = (field + season) % 3 == 0 and len(passes) > 5

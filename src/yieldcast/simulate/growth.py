@@ -72,7 +72,7 @@ def sow(plan: Plan, crops: NDArray, weather: Weather, stations: NDArray) -> Stan
         start, end = _window_days(plan, crops[row], season, weather.days)
         # A crop whose season opens in late winter waits for the soil to warm.
         wait = np.where(weather.normal_c[start, stations] < 4, 20, 0)
-        planned = start + wait + Cultivar(*cultivar[row].T).sown_after_days.clip(1).astype(int)
+        planned = start + wait + np.maximum(Cultivar(*cultivar[row].T).sown_after_days, 1)
         sown[row] = np.maximum(planned, harvested[row - 1] + 3)
         ripe = end - _RIPE_DAYS_BEFORE_END + rng.integers(-3, 4, len(end))
         needed[row] = normal[ripe, stations] - normal[sown[row], stations]

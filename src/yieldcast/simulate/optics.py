@@ -53,7 +53,7 @@ class Ground:
         buckets = Buckets.under(soil, owner)
         return cls(world, owner, wild, expit(6 * trees - 3), buckets, soil.fertility, brightness)
 
-    def reflectance(self, day: int, station: int, bands: Sequence[str]) -> NDArray[np.float32]:
+    def reflectance(self, day: int, station: int, bands: Sequence[str]) -> NDArray:
         """Bands by rows by columns, from 0 to 1, under a clear sky."""
         spectra = np.array([_SPECTRA[band] for band in bands], np.float32) / 100
         return np.tensordot(spectra, self._weights(day, station), axes=1)

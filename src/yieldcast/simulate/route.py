@@ -44,10 +44,10 @@ def route_through(passes: list[Pass], first_number: int) -> Route:
     """Join passes by turns that swing out beyond their ends."""
     points, numbers, fills = [], [], []
     for number, (line, fill) in enumerate(passes, start=first_number):
-        points += [[_beyond(line[1], line[0])], line, [_beyond(line[-2], line[-1])]]
+        points += [_beyond(line[1], line[0]), line, _beyond(line[-2], line[-1])]
         fills += [np.nan, np.nan, *[fill] * (len(line) - 1), np.nan]
         numbers += [number] * (len(line) + 2)
-    path = np.concatenate(points)[1:]
+    path = np.vstack(points)[1:]
     travelled = np.r_[0, np.hypot(*np.diff(path, axis=0).T).cumsum()]
     return Route(path, travelled, np.array(numbers[1:]), np.array(fills[1:]))
 

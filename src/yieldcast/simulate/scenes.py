@@ -53,7 +53,7 @@ def write_raster(path: Path, grid: Grid, bands: Mapping[str, NDArray]) -> None:
     values = np.array(list(bands.values()))
     scaled = values.dtype == np.uint16
     layout = {"width": grid.width, "height": grid.height, "count": len(bands), "interleave": "band"}
-    packing = {"compress": "deflate", "zlevel": 1, "predictor": 2 if scaled else 3}
+    packing = {"compress": "zstd", "zstd_level": 1, "predictor": 2 if scaled else 3}
     blocks = {"tiled": True} if max(grid.shape) > 256 else {"blockysize": grid.height}
     place = {"crs": _crs(grid.epsg), "transform": grid.transform, "nodata": 0 if scaled else np.nan}
     options = {"driver": "GTiff", "dtype": values.dtype, **layout, **packing, **blocks, **place}
