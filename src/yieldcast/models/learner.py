@@ -1,17 +1,24 @@
 """The contract that every learner keeps: scikit-learn's, on tables, and saved without pickle."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
 
 from yieldcast.core.errors import InputError
 
 BASE = "(base)"
 """The column of `contributions` that holds what the learner says before it sees any feature."""
+
+Features = pd.DataFrame | NDArray
+"""A table, whose columns are matched by name, or a matrix, whose columns are matched by place."""
+Settings = dict[str, Any]
 
 
 class Learner(RegressorMixin, BaseEstimator, ABC):
@@ -27,28 +34,43 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
 
     def fit(
         self,
-        X: pd.DataFrame,
+        X: Features,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
         """Learn `y`. Rows of one of `groups` stay together in any split the learner makes."""
-        self.columns_ = [str(column) for column in X.columns]
+        X, y = as_table(X), np.asarray(y, float)
+        if y.shape != (len(X),) or not len(y) or not np.isfinite(y).all():
+            raise InputError(
+                f"A learner needs rows, and a number to learn for each. It got {len(X)} rows and "
+                f"{np.isfinite(y).sum()} numbers."
+            )
+        self.columns_, self.note_ = [str(column) for column in X.columns], ""
         self._fit(
             self._matrix(X),
-            np.asarray(y, float),
+            y,
             np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float),
             np.arange(len(X)) if groups is None else pd.factorize(np.asarray(groups))[0],
         )
         return self
 
-    def predict(self, X: pd.DataFrame) -> NDArray[np.float64]:
-        return np.asarray(self._predict(self._matrix(X)), float)
+    def predict(self, X: Features) -> NDArray[np.float64]:
+        matrix = self._matrix(X)
+        return np.asarray(self._predict(matrix) if len(matrix) else [], float)
 
-    def contributions(self, X: pd.DataFrame) -> pd.DataFrame:
+    def contributions(self, X: Features) -> pd.DataFrame:
         """SHAP values: a column for each feature, then BASE. A row adds up to its prediction."""
-        values = self._contributions(self._matrix(X))
-        return pd.DataFrame(values, X.index, [*self.columns_, BASE])
+        matrix = self._matrix(X)
+        values = self._contributions(matrix) if len(matrix) else None
+        return pd.DataFrame(values, as_table(X).index, [*self.columns_, BASE], float)
+
+    def sweep(
+        self, candidates: Sequence[Settings], X: Features, y: NDArray, test: Features
+    ) -> Iterator[NDArray]:
+        """What each candidate's fit predicts for `test`. A subclass may share work among them."""
+        for settings in candidates:
+            yield clone(self).set_params(**settings).fit(X, y).predict(test)
 
     def state(self) -> dict[str, Any]:
         """The fit as JSON values, arrays and bytes, which `restore` takes back."""
@@ -59,7 +81,15 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         self._restore(state["fit"])
         return self
 
-    def _matrix(self, X: pd.DataFrame) -> NDArray[np.float32]:
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _matrix(self, X: Features) -> NDArray[np.float32]:
+        if not hasattr(self, "columns_"):
+            raise NotFittedError(f"This {type(self).__name__} has not been fitted.")
+        X = as_table(X, self.columns_)
         given = [str(column) for column in X.columns]
         if given != self.columns_:
             missing = [column for column in self.columns_ if column not in given]
@@ -70,7 +100,7 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
                     f"Unexpected: {unexpected}."
                 )
             X = X.set_axis(given, axis=1)[self.columns_]
-        return X.to_numpy(np.float32, na_value=np.nan)
+        return float_matrix(X)
 
     @abstractmethod
     def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None: ...
@@ -87,3 +117,22 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def _restore(self, state: dict[str, Any]) -> None: ...
+
+
+def as_table(X: Features, columns: Sequence[str] = ()) -> pd.DataFrame:
+    """`X` as a table. A matrix takes the names `columns`, if it has as many."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    table = pd.DataFrame(X)
+    return table.set_axis(columns, axis=1) if len(columns) == table.shape[1] else table
+
+
+def float_matrix(X: Features) -> NDArray[np.float32]:
+    """What learners see. An infinite value, as a division by zero leaves, is a gap."""
+    try:
+        with np.errstate(over="ignore"):
+            matrix = as_table(X).to_numpy(np.float32, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A learner takes only columns of numbers: {error}.") from None
+    infinite = np.isinf(matrix)
+    return np.where(infinite, np.float32("nan"), matrix) if infinite.any() else matrix
