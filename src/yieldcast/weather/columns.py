@@ -1,0 +1,167 @@
+"""Which column of a user's weather table is which, and in what unit."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.journal import notify
+from yieldcast.core.names import fold
+from yieldcast.core.settings.weather import WeatherSettings
+from yieldcast.core.table import Table
+from yieldcast.weather.frost import usual_readings
+from yieldcast.weather.quantities import GROUND, QUANTITIES, TEMPERATURES, Quantity, Unit
+
+_FILL_VALUES = (-99, -99.9, -999, -999.9, -9999, 99.99, 999, 999.9, 9999, 9999.9)
+_SEASON_DAYS = 180
+_WARM_DAY_C = 10
+# NASA POWER's files state these above the table, and have no others. Its radiation has several.
+_STANDARD_UNITS = {"T2M": "C", "T2M_MIN": "C", "T2M_MAX": "C", "PRECTOTCORR": "mm"}
+
+
+class _Series(NamedTuple):
+    """One column of a wide table, or the rows of one element and unit in a long one."""
+
+    quantity: Quantity
+    label: str
+    unit: str
+    values: pd.Series
+
+
+def read_quantities(table: Table, days: pd.Series, settings: WeatherSettings) -> pd.DataFrame:
+    """For each row of `table` that has a day in `days`, what it measures, in our units."""
+    element, value = (
+        table.find("elementId", "element", "variable", "parameter"),
+        table.find("value"),
+    )
+    found = _long(table, element, value, settings) if element and value else _wide(table, settings)
+    readings: dict[str, pd.Series] = {}
+    for series in found:
+        series = series._replace(values=series.values[series.values.index.isin(days.index)])
+        values = pd.Series(_converted(table.name, series, days, settings), series.values.index)
+        column = series.quantity.column
+        readings[column] = pd.concat([readings[column], values]) if column in readings else values
+    if not readings:
+        raise InputError(
+            f"{table.name} has no weather that is known by name. It has: "
+            f"{', '.join(table.columns)}. Use names such as temp_max_c and rain_mm, or set "
+            '`columns = { rain = "YOUR NAME" }` under [weather].'
+        )
+    return pd.DataFrame(readings, index=days.index)
+
+
+def _wide(table: Table, settings: WeatherSettings) -> Iterator[_Series]:
+    chosen = {k: table.require(v) for k, v in settings.columns.items()}
+    labels = _recognise(table.name, table.columns, dict(chosen.items()))
+    for quantity, (column, unit) in labels.items():
+        yield _Series(quantity, column, unit, table.numbers(column))
+
+
+def _long(table: Table, element: str, value: str, settings: WeatherSettings) -> Iterator[_Series]:
+    elements, values = table.text(element), table.numbers(value)
+    unit_column, offset = table.find("unit", "units"), table.find("timeOffset")
+    units = table.text(unit_column).fillna("") if unit_column else pd.Series("", elements.index)
+    usual = usual_readings(elements, table.text(offset)) if offset else True
+    labels = _recognise(table.name, elements.dropna().unique(), dict(settings.columns.items()))
+    for quantity, (label, unit) in labels.items():
+        for stated, part in values[(elements == label) & usual].groupby(units):
+            yield _Series(quantity, label, str(stated) or unit, part)
+
+
+def _recognise(
+    file: str, labels: Iterable[str], chosen: dict[str, str]
+) -> dict[Quantity, tuple[str, str]]:
+    """For each quantity that is there, its label and whatever the label says of its unit."""
+    labels, found = list(labels), {}
+    for quantity in QUANTITIES:
+        if quantity.name in chosen:
+            label = chosen[quantity.name]
+            if label not in labels:
+                raise InputError(f"{file} has no {label!r}. It has: {', '.join(labels)}.")
+            matches = [(label, _split(label, quantity)[1])]
+        else:
+            parts = ((label, *_split(label, quantity)) for label in labels)
+            matches = [
+                (label, unit)
+                for label, name, unit in parts
+                if name in quantity.aliases and label not in chosen.values()
+            ]
+        if len(matches) > 1:
+            names, setting = tuple(label for label, _ in matches), f"columns.{quantity.name}"
+            raise AmbiguousError(
+                f"{file}: {' and '.join(map(repr, names))} could each be {quantity.name}. Set "
+                f'`{setting} = "{names[0]}"` under [weather].',
+                f"weather.{setting}",
+                names,
+            )
+        if matches:
+            found[quantity] = matches[0]
+    return found
+
+
+def _split(label: str, quantity: Quantity) -> tuple[str, str]:
+    """ "Rain (mm)" is the name "rain" and the unit "mm"; a unit that is not known is not split."""
+    words = fold(label).split("_")
+    for cut in range(1, len(words)):
+        name, unit = "_".join(words[:cut]), "_".join(words[cut:])
+        if quantity.unit(unit):
+            return name.removesuffix("_in"), unit
+    name, _, bracketed = label.replace("[", "(").rpartition("(")
+    if fold(name) in quantity.aliases:
+        return fold(name), bracketed.rstrip(")] ")
+    return fold(label), _STANDARD_UNITS.get(label, "")
+
+
+def _converted(
+    file: str, series: _Series, days: pd.Series, settings: WeatherSettings
+) -> NDArray[np.float64]:
+    given = series.values.mask(series.values.isin(_FILL_VALUES))
+    if given.isna().all():
+        return given.to_numpy()
+    values = series.quantity.convert(
+        given, _unit(file, series._replace(values=given), days, settings)
+    )
+    impossible = given[np.isnan(values)].dropna()
+    if len(impossible):
+        first = f"{impossible.iloc[0]:g} on {days[impossible.index[0]]:%Y-%m-%d}"
+        fault = f"{len(impossible)} impossible values of {series.label!r}, such as {first}"
+        if len(impossible) > max(0.2 * given.count(), 1):
+            raise InputError(f"{file} has {fault}. Check its unit, and that it is a day's value.")
+        notify(file, f"left out {fault}.")
+    return values
+
+
+def _unit(file: str, series: _Series, days: pd.Series, settings: WeatherSettings) -> Unit:
+    quantity, is_temperature = series.quantity, series.quantity in TEMPERATURES
+    key = "temperature" if is_temperature else quantity.name
+    asked: dict[str, str] = dict(settings.units.items())
+    spelling = asked.get(quantity.name) or asked.get(key) or series.unit
+    unit = quantity.units[0] if quantity is GROUND else quantity.unit(spelling)
+    if (
+        not spelling
+        and is_temperature
+        and days[series.values.dropna().index].nunique() >= _SEASON_DAYS
+    ):
+        unit = _only_scale_that_fits(series)
+    if unit is None:
+        fault = f"has the unknown unit {spelling!r}" if spelling else "does not state its unit"
+        raise AmbiguousError(
+            f"{file}: {series.label!r} {fault}. Name the column {quantity.column} if that is "
+            f"right, or set `units.{key}` under [weather] to {' or '.join(quantity.unit_names)}.",
+            f"weather.units.{key}",
+            quantity.unit_names,
+        )
+    return unit
+
+
+def _only_scale_that_fits(series: _Series) -> Unit | None:
+    """The one scale on which a whole season is possible, and ever warm enough for a crop."""
+    readings = {
+        unit: series.quantity.convert(series.values.dropna(), unit)
+        for unit in series.quantity.units
+    }
+    fitting = [unit for unit, values in readings.items() if values.max() >= _WARM_DAY_C]
+    return fitting[0] if len(fitting) == 1 else None
