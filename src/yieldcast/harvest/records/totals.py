@@ -1,0 +1,117 @@
+"""Adding rows up to one record for each field or farm, season and crop, as of a date."""
+
+import datetime as dt
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core import journal
+from yieldcast.core.crops import crop_named
+from yieldcast.core.names import fold
+from yieldcast.core.seasons import Calendar
+
+_CUT_REPEATEDLY = ("grass",)
+_DISAGREEMENT = 1.25
+"""Beyond this ratio, rounding and moisture do not explain why two figures for a yield differ."""
+
+
+def add_up(
+    rows: pd.DataFrame, calendar: Calendar, as_of: dt.date, lat: float | None
+) -> pd.DataFrame:
+    rows = _as_of(_with_seasons(rows, calendar, lat), pd.Timestamp(as_of))
+    rows = _without_copies(rows)
+    groups = rows.groupby("record")
+    records = groups[["farm", "field", "season", "crop", "lon", "lat"]].first()
+    records["region"] = rows["region"].replace("", None).groupby(rows["record"]).first().fillna("")
+    records["known_on"] = groups["known_on"].max()
+
+    area = _areas(rows)
+    weighed = groups["production_t"].sum(min_count=1)
+    stated = _stated_yields(rows)
+    area = area.fillna((weighed / stated).where(stated > 0))
+    measured = (weighed / area).where(area > 0)
+    records["area_ha"] = area
+    records["yield_t_ha"] = measured.fillna(stated)
+    records["production_t"] = weighed.fillna(stated * area.where(area > 0))
+    ratio = (measured / stated).where(groups["production_t"].count() == 1)
+    disagree = (ratio > _DISAGREEMENT) | (ratio < 1 / _DISAGREEMENT)
+    records["set_aside"] = np.where(disagree, "yield, production and area disagree", "")
+    return records.reset_index(drop=True)
+
+
+def _with_seasons(rows: pd.DataFrame, calendar: Calendar, lat: float | None) -> pd.DataFrame:
+    """Give each row its season, that season's first day, and the day its amount is known."""
+    of_farm = rows.groupby("farm")["hemisphere"].transform("first")
+    side = rows["hemisphere"].fillna(of_farm if lat is None else lat)
+    if side.isna().all() and len(rows):
+        message = "With no position, seasons are those north of the equator. If not, set `lat`."
+        journal.notify("Records", message)
+    south = (side < 0).where(side.notna(), (side < 0).sum() > (side > 0).sum())
+    rows = rows.assign(side=np.where(south, -1.0, 1.0))
+
+    undecided = rows["season"].isna()
+    rows.loc[undecided, "season"] = _per_distinct(
+        rows.loc[undecided, ["crop", "date", "side"]],
+        lambda crop, day, side: calendar.season_harvested(crop or None, day.date(), side),
+        "float64",
+    )
+    rows["season"] = rows["season"].astype("int64")
+    seasons = rows[["crop", "season", "side"]]
+    start = _per_distinct(seasons, lambda *key: calendar.window(*key).start, "datetime64[us]")
+    end = _per_distinct(seasons, lambda *key: calendar.window(*key).end, "datetime64[us]")
+    # A date before the season began is not that of its harvest.
+    known_on = rows["date"].where(rows["date"] >= start, end)
+    has_amount = rows["yield_t_ha"].notna() | rows["production_t"].notna()
+    return rows.assign(start=start, known_on=known_on.where(has_amount))
+
+
+def _per_distinct(keys: pd.DataFrame, work: Callable[..., object], dtype: str) -> np.ndarray:
+    codes = keys.groupby(list(keys), sort=False).ngroup().to_numpy()
+    distinct = keys.drop_duplicates().itertuples(index=False)
+    return np.array([work(*key) for key in distinct], dtype)[codes]
+
+
+def _as_of(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.DataFrame:
+    """The rows that can be known, numbered by record. A later row may still declare its crop."""
+    crops = {crop: crop_named(crop).name for crop in rows["crop"].unique()}
+    names = [rows["farm"].str.casefold(), rows["field"].str.casefold()]
+    key = [*names, rows["season"], rows["crop"].map(crops)]
+    rows = rows.assign(record=rows.groupby(key).ngroup())
+    known, later = rows["known_on"] <= as_of, rows["known_on"] > as_of
+    harvested = rows["record"].isin(rows.loc[known, "record"])
+    declared = rows["declares"] & (rows["start"] <= as_of) & ~(later & harvested)
+    rows["weighs"] = rows["production_t"].notna()
+    rows.loc[later, ["yield_t_ha", "production_t", "known_on"]] = np.nan
+    return rows[known | declared]
+
+
+def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
+    """Drop amounts that an earlier file gave too. Within one file, equal loads are both real."""
+    same = ["record", "date", "yield_t_ha", "production_t"]
+    first_source = rows.groupby(same, dropna=False)["source"].transform("first")
+    copied = (rows["source"] != first_source) & rows["known_on"].notna()
+    for source, count in rows.loc[copied, "source"].value_counts(sort=False).items():
+        journal.notify(str(source), f"Rows that another file has too were counted once: {count:,}.")
+    return rows[~copied]
+
+
+def _areas(rows: pd.DataFrame) -> pd.Series:
+    """Areas of parts add up; but every load of a field or crop may repeat its whole area."""
+    spelling = rows["crop"].map({crop: fold(crop) for crop in rows["crop"].unique()})
+    again = rows[["record", "source", "area_ha"]].assign(spelling=spelling).duplicated()
+    repeated = again & (rows["weighs"] | (rows["field"] != ""))
+    parts = rows["area_ha"].mask(repeated).groupby([rows["record"], rows["source"]])
+    return parts.sum(min_count=1).groupby("record").max()
+
+
+def _stated_yields(rows: pd.DataFrame) -> pd.Series:
+    """The mean of a record's yields, by area where each has one; for cuts of grass, their sum."""
+    record, stated = rows["record"], rows["yield_t_ha"]
+    area = rows["area_ha"].fillna(rows["production_t"] / stated).where(lambda area: area > 0)
+    all_sized = (area.notna() | stated.isna()).groupby(record).transform("all")
+    weight = area.where(all_sized, 1.0).where(stated.notna())
+    mean = (stated * weight).groupby(record).sum(min_count=1) / weight.groupby(record).sum()
+    recut = [crop for crop in rows["crop"].unique() if crop_named(crop).family in _CUT_REPEATEDLY]
+    cuts = rows["known_on"].where(rows["crop"].isin(recut) & stated.notna())
+    return mean * cuts.groupby(record).nunique().clip(lower=1)
