@@ -1,13 +1,13 @@
 """The contract that every learner keeps: scikit-learn's, on tables, and saved without pickle."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
@@ -64,13 +64,6 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         matrix = self._matrix(X)
         values = self._contributions(matrix) if len(matrix) else None
         return pd.DataFrame(values, as_table(X).index, [*self.columns_, BASE], float)
-
-    def sweep(
-        self, candidates: Sequence[Settings], X: Features, y: NDArray, test: Features
-    ) -> Iterator[NDArray]:
-        """What each candidate's fit predicts for `test`. A subclass may share work among them."""
-        for settings in candidates:
-            yield clone(self).set_params(**settings).fit(X, y).predict(test)
 
     def state(self) -> dict[str, Any]:
         """The fit as JSON values, arrays and bytes, which `restore` takes back."""

@@ -1,13 +1,35 @@
-"""Candidates that differ only in their number of trees share one fit: each is a stage of it."""
+"""Trying many settings of one estimator on one split, without doing any work twice.
+
+Candidates that differ only in their number of trees are a *family*, and each is a stage of the
+largest one's fit.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
 
 from numpy.typing import NDArray
+from sklearn.base import clone
 
-from yieldcast.models.learner import Settings
+from yieldcast.models.learner import Features, Settings
 
 TREES = "n_estimators"
+
+
+def sweep(
+    estimator: Any, candidates: Sequence[Settings], X: Features, y: NDArray, test: Features
+) -> Iterator[NDArray]:
+    """What each candidate's fit predicts for `test`, by the estimator's own `sweep` if any."""
+    if hasattr(estimator, "sweep"):
+        return estimator.sweep(candidates, X, y, test)
+    return one_by_one(estimator, candidates, X, y, test)
+
+
+def one_by_one(
+    estimator: Any, candidates: Sequence[Settings], X: Features, y: NDArray, test: Features
+) -> Iterator[NDArray]:
+    for settings in candidates:
+        yield clone(estimator).set_params(**settings).fit(X, y).predict(test)
 
 
 def families(candidates: Sequence[Settings]) -> list[list[int]]:
@@ -34,4 +56,4 @@ def by_stages(
 
 
 def _but_trees(settings: Settings) -> Settings:
-    return {name: value for name, value in settings.items() if name != TREES}
+    return {name: value for name, value in settings.items() if not name.endswith(TREES)}

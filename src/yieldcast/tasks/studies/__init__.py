@@ -1,0 +1,1 @@
+"""The published methods, each a short recipe of shared parts."""
