@@ -169,6 +169,6 @@ def _longest_run(happened: NDArray[np.bool_], start: int, stop: NDArray) -> NDAr
 
 
 def _growth_start(mean: NDArray, spring: int) -> int:
-    """The days gone by when the first warm run from `spring` on is complete; all, if it never is."""
+    """The days gone by at the end of the first warm run from `spring` on; all, if none comes."""
     ends = np.flatnonzero(_runs(mean[spring:] > GROWTH_C) >= _WARM_RUN_DAYS)
     return spring + int(ends[0]) + 1 if len(ends) else len(mean)

@@ -103,7 +103,7 @@ def _recognise(
 
 
 def _split(label: str, quantity: Quantity) -> tuple[str, str]:
-    """ "Rain (mm)" is the name "rain" and the unit "mm"; a unit that is not known is not split."""
+    """The name and the unit in a label such as `Rain (mm)` or `rain_mm`."""
     words = fold(label).split("_")
     for cut in range(1, len(words)):
         name, unit = "_".join(words[:cut]), "_".join(words[cut:])

@@ -75,7 +75,7 @@ class ServiceWeather:
             self._report(cause, due, wanted)
 
     def _due(self, spans: list[Span]) -> Iterator[Span]:
-        """One cell's days that were never asked for, or were missing or provisional before today."""
+        """One cell's days that are missing or provisional, and were not yet asked for today."""
         due = []
         for span in spans:
             days = np.arange(span.first, span.last + 1)
@@ -101,8 +101,12 @@ class ServiceWeather:
                 count, failure = len(due), self._round(client, due)
                 limited = getattr(failure, "status", None) == _TOO_MANY_REQUESTS
                 if not limited or len(due) == count or isinstance(failure, http.HostDownError):
-                    return failure and str(failure)
+                    return self._explain(failure) if failure else None
                 time.sleep(http.PATIENCE.longest_wait)  # Until the quota for a minute is renewed.
+
+    def _explain(self, failure: ServiceError) -> str:
+        refused = getattr(failure, "status", None) in (401, 403) and self._provider.key
+        return f"{failure}; check {self._provider.key_variable}" if refused else str(failure)
 
     def _round(self, client: "Client", due: list[Span]) -> ServiceError | None:
         """Go through `due` once, or until the service has failed several times in a row."""
