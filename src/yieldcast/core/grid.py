@@ -97,5 +97,7 @@ class Grid:
 
     def take(self, source: "Grid", values: NDArray) -> NDArray[np.float32]:
         """A map on `source` laid on this window, which may be in another zone; NaN beyond it."""
+        if source == self:
+            return values
         cells = source.cells(*self.centres(source.epsg))
         return np.where(cells >= 0, values.ravel()[cells], np.nan).astype(np.float32)

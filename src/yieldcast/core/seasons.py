@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from yieldcast.core.crops import crop_named
 
 _HARVEST_DAYS_BEFORE_END = 30
+_LONGEST_SEASON = dt.timedelta(days=400)
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Calendar:
     ) -> Window:
         first, last = self._days(crop, lat)
         start, end = _on(season - (first > last), first), _on(season, last)
-        if sown is None:
+        # A boundary for all seasons may carry the sowing date of just one of them.
+        if sown is None or not dt.timedelta(0) <= end - sown <= _LONGEST_SEASON:
             return Window(start, end)
         # A crop sown far out of its usual time, such as a second crop, also ripens out of it.
         shortest = min(end - start, dt.timedelta(days=120))

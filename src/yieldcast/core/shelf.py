@@ -8,13 +8,17 @@ import json
 import secrets
 import threading
 import time
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import fsspec
 import xxhash
 
 from yieldcast.core.packing import pack, unpack
+from yieldcast.core.workers import each
+
+T = TypeVar("T")
 
 _PACK_BYTES = 64 << 20
 _PACK_SECONDS = 5.0  # The most work that a kill can lose.
@@ -91,6 +95,19 @@ class Shelf:
             self.put_packed(key, data)
         return unpack(data)
 
+    def fill(
+        self, jobs: Mapping[str, Callable[[], T]], work: Callable[[T], object], stage: str
+    ) -> None:
+        """Make every value that is missing, in parallel, as `work` on what its job prepares.
+
+        Jobs are prepared here, one at a time as they fall due; `work` may run in another process.
+        """
+        missing = [key for key in jobs if self.get_packed(key) is None]
+        prepared = (jobs[key]() for key in missing)
+        made = each(partial(_packed, work), prepared, stage, total=len(missing))
+        for key, data in zip(missing, made, strict=True):
+            self.put_packed(key, data)
+
     def save(self) -> None:
         """Write what has been put since the last save."""
         with self._lock:
@@ -121,3 +138,7 @@ class Shelf:
             return self._fs.cat_file(f"{self._folder}/{slot.pack}.pack", slot.start, slot.end)
         except FileNotFoundError:
             return b""
+
+
+def _packed(work: Callable[[T], object], job: T) -> bytes:
+    return pack(work(job))

@@ -29,14 +29,18 @@ def running_on(executor: Executor, slots: int) -> Iterator[None]:
 
 
 def each(
-    work: Callable[[T], R], items: Iterable[T], stage: str, threads: int = CORES
+    work: Callable[[T], R],
+    items: Iterable[T],
+    stage: str,
+    threads: int = CORES,
+    total: int | None = None,
 ) -> Iterator[R]:
     """Yield `work(item)` in order, with few results waiting, so that memory stays flat.
 
     `work` may run in another process: it is a module's function (or a partial of one), writes
     nothing to the store, and returns its notices in its result.
     """
-    total = len(items) if isinstance(items, Sequence) else None
+    total = len(items) if isinstance(items, Sequence) else total
     return track(_in_order(work, items, threads), stage, total)
 
 

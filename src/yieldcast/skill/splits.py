@@ -15,8 +15,9 @@ from yieldcast.core.errors import InputError
 
 HOLD_OUTS = ("season", "farm", "field", "random")
 FOLDS = 5
-FEWEST_GROUPS = 3
-"""One to score, one to calibrate on, and one to learn from."""
+FEWEST_GROUPS = {"season": 2, "farm": 3, "field": 3}
+"""Three are one to score, one to calibrate on and one to learn from. Two seasons are enough,
+since the one that teaches can be split again by farm or field."""
 
 
 class Split(NamedTuple):
@@ -57,5 +58,7 @@ def groups_of(units: pd.DataFrame, hold_out: str) -> NDArray[np.intp]:
 
 def strictest_hold_out(units: pd.DataFrame) -> str | None:
     """Seasons where there are enough, else farms, else fields; None if there are too few."""
-    enough = (kind for kind in HOLD_OUTS[:3] if len(set(groups_of(units, kind))) >= FEWEST_GROUPS)
-    return next(enough, None)
+    for kind, fewest in FEWEST_GROUPS.items():
+        if len(set(groups_of(units, kind))) >= fewest:
+            return kind
+    return None

@@ -5,13 +5,16 @@ import statistics
 from dataclasses import dataclass
 from functools import cached_property
 
+import pandas as pd
+
 from yieldcast.core.boundaries import read_fields
 from yieldcast.core.fields import Field
-from yieldcast.core.seasons import Calendar
+from yieldcast.core.seasons import Calendar, Window
 from yieldcast.core.settings.project import Project
 from yieldcast.core.store import Store
 from yieldcast.harvest.harvest import Harvest
 from yieldcast.harvest.project import load_harvests
+from yieldcast.harvest.records import load_records
 from yieldcast.imagery.archive import Archive
 
 
@@ -28,13 +31,35 @@ class Inputs:
         return self.project.seasons()
 
     @cached_property
-    def fields(self) -> list[Field]:
+    def boundaries(self) -> list[Field]:
         return read_fields(self.project.fields) if self.project.fields else []
+
+    @cached_property
+    def fields(self) -> list[Field]:
+        return self.boundaries
+
+    def fields_in(self, season: int) -> list[Field]:
+        """The boundaries of that season, and those with no season that none of them replaces."""
+        dated = {(field.farm, field.name) for field in self.fields if field.season == season}
+        return [
+            field
+            for field in self.fields
+            if field.season == season or not (field.season or (field.farm, field.name) in dated)
+        ]
+
+    def window(self, field: Field, season: int) -> Window:
+        return self.calendar.window(field.crop, season, field.position[1], field.sown)
 
     @cached_property
     def lat(self) -> float | None:
         """The project's latitude, which picks the hemisphere for rows with no position."""
-        return statistics.median(f.position[1] for f in self.fields) if self.fields else None
+        return (
+            statistics.median(f.position[1] for f in self.boundaries) if self.boundaries else None
+        )
+
+    @cached_property
+    def records(self) -> pd.DataFrame:
+        return load_records(self.project.harvest.records, self.calendar, self.as_of, self.lat)
 
     @cached_property
     def harvests(self) -> list[Harvest]:
