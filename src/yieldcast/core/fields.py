@@ -73,9 +73,9 @@ class Field:
             mask.flat[self.grid.cells(point.x, point.y)] = True
         return mask
 
-    def edge_m(self) -> NDArray[np.float32]:
-        """For each pixel inside, its centre's distance to the boundary, up to FARTHEST_EDGE_M."""
-        x, y = (axis[self.inside] for axis in self.grid.centres())
+    def edge_m(self, cells: NDArray[np.intp]) -> NDArray[np.float32]:
+        """How far the pixels at these flat indices are from the boundary, up to FARTHEST_EDGE_M."""
+        x, y = self.grid.x[cells % self.grid.width], self.grid.y[cells // self.grid.width]
         rim = ~shapely.contains_xy(self.outline.buffer(-FARTHEST_EDGE_M, quad_segs=2), x, y)
         distance = np.full(len(x), FARTHEST_EDGE_M, np.float32)
         distance[rim] = shapely.distance(self.outline.boundary, shapely.points(x[rim], y[rim]))

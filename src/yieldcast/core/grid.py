@@ -95,6 +95,12 @@ class Grid:
         means = np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0)
         return means.reshape(self.shape).astype(np.float32)
 
+    def paint(self, cells: NDArray, values: NDArray, blank: float) -> NDArray:
+        """A map with `values` at the flat indices `cells`, and `blank` elsewhere."""
+        canvas = np.full(self.shape, blank, values.dtype)
+        canvas.flat[cells] = values
+        return canvas
+
     def take(self, source: "Grid", values: NDArray) -> NDArray[np.float32]:
         """A map on `source` laid on this window, which may be in another zone; NaN beyond it."""
         if source == self:

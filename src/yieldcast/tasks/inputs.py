@@ -4,6 +4,7 @@ import datetime as dt
 import statistics
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
 
@@ -16,6 +17,8 @@ from yieldcast.harvest.harvest import Harvest
 from yieldcast.harvest.project import load_harvests
 from yieldcast.harvest.records import load_records
 from yieldcast.imagery.archive import Archive
+from yieldcast.weather.archive import WeatherArchive
+from yieldcast.weather.soil import load_soil
 
 
 @dataclass(eq=False)
@@ -71,3 +74,13 @@ class Inputs:
     def imagery(self) -> Archive | None:
         settings = self.project.imagery
         return Archive(settings, self.store, self.as_of) if settings else None
+
+    @cached_property
+    def weather(self) -> WeatherArchive | None:
+        settings = self.project.weather
+        return WeatherArchive(settings, self.store, self.as_of) if settings else None
+
+    @cached_property
+    def soil(self) -> dict[str, dict[str, Any]]:
+        """By `Field.ground`, each layer as one number or as a map on the field's grid."""
+        return load_soil(self.project.soil, self.fields, self.store) if self.project.soil else {}

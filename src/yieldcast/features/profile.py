@@ -1,0 +1,107 @@
+"""A field-season's imagery, boiled down to what features at any horizon are made from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from yieldcast.features.indices import computable, spectral_index
+from yieldcast.features.screen import doubted_from
+from yieldcast.imagery.series import Series
+
+SIGNALS = ("NDVI", "NDRE", "NDRE2", "SIWSI", "GNDVI", "EVI", "GRVI")
+"""Ratios of bands, which haze and sun angle move less than they move the bands themselves."""
+_SMOOTHING_PIXELS = 1.5
+_CLEAR_SHARE = 0.5
+"""With less of a field clear, the mean of what shows does not stand for the field."""
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Days count from 1970. A value may be used up to the day before its `until`."""
+
+    days: NDArray[np.int32]
+    means: NDArray[np.float32]
+    """Days by SIGNALS: the field's mean."""
+    means_until: NDArray[np.int32]
+    departures: NDArray[np.float16]
+    """Pixels by days by SIGNALS twice over: from the mean, alone and then with its surroundings."""
+    departures_until: NDArray[np.int32]
+
+    def clear_by(self, cut: int) -> NDArray[np.bool_]:
+        """Which days' means may be used on the day `cut`."""
+        return (self.days <= cut) & (self.means_until > cut)
+
+
+def empty_profile(pixels: int) -> Profile:
+    return Profile(
+        np.empty(0, np.int32),
+        np.empty((0, len(SIGNALS)), np.float32),
+        np.empty(0, np.int32),
+        np.empty((pixels, 0, 2 * len(SIGNALS)), np.float16),
+        np.empty((pixels, 0), np.int32),
+    )
+
+
+def profile(series: Series, region: NDArray[np.bool_], cells: NDArray[np.intp]) -> Profile:
+    """The mean over `region`, and how the pixels at the flat indices `cells` depart from it."""
+    if not len(series.days):
+        return empty_profile(len(cells))
+    if not series.per_pixel:
+        region, cells = np.ones((1, 1), bool), np.zeros_like(cells)
+    days = series.days.astype(np.int32)
+    seen = np.isfinite(series.reflectance).any(axis=1) & region
+    until = np.where(seen, doubted_from(series, region), 0)
+    clear = until > days[:, None, None]
+    signals = _signals(series)
+    usable = np.isfinite(signals) & clear[:, None]
+    signals[~usable] = 0
+    means = _ratio(signals.sum((2, 3)), usable.sum((2, 3)))
+    alone = np.where(_at(usable, cells), _at(signals, cells), np.nan)
+    departures = np.concatenate([alone, _surroundings(signals, clear, cells)], axis=1)
+    means_until = np.quantile(until[:, region], 1 - _CLEAR_SHARE, axis=1, method="lower")
+    return Profile(
+        days,
+        means,
+        means_until.astype(np.int32),
+        (departures - np.tile(means, 2)[..., None])
+        .transpose(2, 0, 1)
+        .astype(np.float16, order="C"),
+        np.minimum(_at(until, cells).T, means_until, order="C").astype(np.int32),
+    )
+
+
+def _signals(series: Series) -> NDArray[np.float32]:
+    """Days by SIGNALS by rows by columns; NaN for a signal whose bands the source lacks."""
+    bands = {name: series.band(name) for name in series.bands}
+    for ours, stand_in in (("B08", "B8A"), ("B8A", "B08")):
+        if ours not in bands and stand_in in bands:
+            bands[ours] = bands[stand_in]
+    days, _, rows, columns = series.reflectance.shape
+    signals = np.full((days, len(SIGNALS), rows, columns), np.nan, np.float32)
+    for position, name in enumerate(SIGNALS):
+        if computable(name, bands):
+            np.clip(spectral_index(name, bands), -1, 1.5, out=signals[:, position])
+    return signals
+
+
+def _surroundings(signals: NDArray, clear: NDArray, cells: NDArray) -> NDArray:
+    """Each signal smoothed over about 20 m, from clear pixels of the field and no others."""
+    rows, columns = (_smoother(size) for size in clear.shape[1:])
+    totals = _at(rows @ signals @ columns, cells)
+    return _ratio(totals, _at(rows @ clear.astype(np.float32) @ columns, cells)[:, None])
+
+
+def _smoother(size: int) -> NDArray[np.float32]:
+    """A Gaussian filter as a matrix: on windows this small, products are far the quicker way."""
+    return ndimage.gaussian_filter1d(np.eye(size, dtype="f4"), _SMOOTHING_PIXELS, mode="constant")
+
+
+def _at(maps: NDArray, cells: NDArray) -> NDArray:
+    return maps.reshape(*maps.shape[:-2], -1)[..., cells]
+
+
+def _ratio(totals: NDArray, weights: NDArray) -> NDArray[np.float32]:
+    result = np.full(totals.shape, np.nan, np.float32)
+    return np.divide(totals, weights, out=result, where=weights > 1e-6, casting="unsafe")

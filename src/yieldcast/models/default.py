@@ -1,0 +1,99 @@
+"""The default learner: a self-sizing ridge, and shallow boosted trees on what it leaves.
+
+Pixels are many but fields and seasons are few, so small and regularised wins on held-out data.
+The trees join only when there are enough independent rows to grow them on.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yieldcast.models.learner import Learner
+from yieldcast.models.ridge import Ridge, fit_ridge, group_sums
+
+if TYPE_CHECKING:
+    import xgboost
+
+_FEWEST_ROWS_FOR_TREES = 200
+_MOSTLY_BETWEEN = 0.8
+
+
+class DefaultLearner(Learner):
+    """Weights count independent observations. `trees=False` keeps to the linear part."""
+
+    def __init__(self, seed: int = 0, trees: bool = True) -> None:
+        self.seed = seed
+        self.trees = trees
+
+    def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None:
+        self.ridge_ = fit_ridge(X, y, weights, groups, self._choices())
+        self.booster_: xgboost.Booster | None = None
+        if self.trees and X.shape[1] and weights.sum() >= _FEWEST_ROWS_FOR_TREES:
+            left = y - self.ridge_.predict(X)
+            self.booster_ = self._boost(self._without_group_marks(X, groups), left, weights)
+
+    def _choices(self) -> list[NDArray]:
+        """All columns; and for each series (NAME@WHEN), that series with the undated columns."""
+        series = np.array([name.rpartition("@")[0] for name in self.columns_], str)
+        names = sorted(set(series) - {""})
+        alone = [(series == name) | (series == "") for name in names] if len(names) > 1 else []
+        return [np.ones(len(series), bool), *alone]
+
+    def _without_group_marks(self, X: NDArray, groups: NDArray) -> NDArray:
+        """Blank the columns that hardly vary within a group: trees would learn its luck by them."""
+        sizes = np.bincount(groups)
+        if len(sizes) == len(X):
+            return X
+        between = (group_sums(self.ridge_.standardised(X), groups) ** 2).T @ (1 / sizes) / len(X)
+        return np.where(between > _MOSTLY_BETWEEN, np.nan, X)
+
+    def _boost(self, X: NDArray, left: NDArray, weights: NDArray) -> "xgboost.Booster":
+        import xgboost
+
+        rows = weights.sum()
+        settings = {
+            "max_depth": int(np.clip(np.log2(rows) - 8, 2, 6)),
+            "learning_rate": 0.1,
+            "min_child_weight": 20,
+            "subsample": 0.7,
+            "colsample_bytree": 0.5,
+            "max_bin": 32,
+            "base_score": 0,
+            "seed": self.seed,
+        }
+        data = xgboost.QuantileDMatrix(_bounded(X), left, weight=weights, max_bin=32)
+        return xgboost.train(settings, data, int(np.clip(np.sqrt(rows), 15, 100)))
+
+    def _predict(self, X: NDArray) -> NDArray:
+        linear = self.ridge_.predict(X)
+        if self.booster_ is None or not len(X):
+            return linear
+        return linear + self.booster_.inplace_predict(_bounded(X))
+
+    def _contributions(self, X: NDArray) -> NDArray:
+        ridge = self.ridge_
+        values = np.column_stack(
+            [ridge.standardised(X) * ridge.slopes, np.full(len(X), ridge.intercept)]
+        )
+        if self.booster_ is None or not len(X):
+            return values
+        from yieldcast.models.tree_shap import tree_shap
+
+        return values + tree_shap(self.booster_, _bounded(X))
+
+    def _state(self) -> dict[str, Any]:
+        trees = None if self.booster_ is None else bytes(self.booster_.save_raw())
+        return {"ridge": self.ridge_._asdict(), "trees": trees}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.ridge_, self.booster_ = Ridge(**state["ridge"]), None
+        if state["trees"] is not None:
+            import xgboost
+
+            self.booster_ = xgboost.Booster(model_file=bytearray(state["trees"]))
+
+
+def _bounded(X: NDArray) -> NDArray:
+    """XGBoost refuses infinities, and takes NaN as missing."""
+    return np.where(np.isinf(X), np.nan, X) if np.isinf(X).any() else X

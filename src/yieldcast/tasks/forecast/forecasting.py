@@ -1,0 +1,53 @@
+"""The forecast of a project, from start to finish."""
+
+from yieldcast.core.errors import InputError
+from yieldcast.core.journal import collecting, notify
+from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.tasks.forecast.evidence import Evidence
+from yieldcast.tasks.forecast.model import Model
+from yieldcast.tasks.forecast.prediction import predict
+from yieldcast.tasks.forecast.result import Forecast
+from yieldcast.tasks.forecast.roster import roster
+from yieldcast.tasks.forecast.summary import field_table, option_table
+from yieldcast.tasks.forecast.totals import ledger
+from yieldcast.tasks.forecast.training import ladder, train_model
+from yieldcast.tasks.inputs import Inputs
+
+
+def forecast(inputs: Inputs, settings: ForecastSettings, model: Model | None = None) -> Forecast:
+    """Train on what is measured, unless `model` is given, and forecast the rest."""
+    project = inputs.project
+    if not (project.fields or project.harvest.records):
+        raise InputError(f"{project.file} needs a [fields] section, or `records` under [harvest].")
+    if model:
+        model.check_known_by(inputs.as_of)
+    with collecting() as notices:
+        measured, teachers, targets = roster(inputs)
+        units = [unit for options in targets for unit in options]
+        evidence = Evidence(inputs, teachers, units)
+        likeliest = [options[0] for options in targets]
+        model = model or train_model(evidence, ladder(evidence, likeliest), settings)
+        if not model.rungs:
+            notify("Model", _too_little(len(teachers)))
+        predictions = predict(evidence, model)
+    options = option_table(targets, predictions.table)
+    return Forecast(
+        title=project.title,
+        as_of=inputs.as_of,
+        simulated=project.simulated or model.simulated,
+        model=model,
+        units=dict(zip(options.index, units, strict=True)),
+        details=field_table(options, model.interval),
+        ledger=ledger(options, measured),
+        measured=measured,
+        predictions=predictions,
+        notices=notices,
+    )
+
+
+def _too_little(count: int) -> str:
+    return (
+        f"{count or 'no'} measured harvests are too few to train and test on: it takes three, of "
+        "one crop or its relatives. Maps show relative canopy, scaled by each field's "
+        "`expected_yield` or the mean of what was measured."
+    )

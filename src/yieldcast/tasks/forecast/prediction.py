@@ -1,0 +1,189 @@
+"""Forecasting each target unit: its mean with the parts of its error, its flags, and why."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core.digest import digest
+from yieldcast.core.flags import Flag
+from yieldcast.core.journal import notify
+from yieldcast.core.shelf import Shelf
+from yieldcast.features.canopy import level_names
+from yieldcast.features.examples import Examples
+from yieldcast.models.forecaster import Forecaster
+from yieldcast.models.level import CropMeans
+from yieldcast.skill.intervals import Allowance, Errors
+from yieldcast.tasks.forecast.evidence import Evidence
+from yieldcast.tasks.forecast.model import Model
+from yieldcast.tasks.forecast.outlook import Look, look
+from yieldcast.weather.quantities import day_number
+
+_STALE_DAYS = 30
+_HARVEST_TIME = 30
+"""In the season's last days, a missing view is of ripe crop or stubble, and matters little."""
+
+
+class Predictions(NamedTuple):
+    """Each table is indexed by the targets' rows in the evidence."""
+
+    table: pd.DataFrame
+    inputs: pd.DataFrame
+    """What the level learner saw: each feature as a departure from the crop's usual."""
+    contributions: pd.DataFrame
+    outlooks: Shelf
+    """Holds an Outlook under each row's `outlook` key."""
+
+
+def predict(evidence: Evidence, model: Model) -> Predictions:
+    rows = range(len(evidence.teachers), len(evidence.units))
+    evidence.fetch(rows)
+    as_of = evidence.inputs.as_of
+    by_rung: dict[int | None, list[int]] = defaultdict(list, {} if rows else {None: []})
+    for row in rows:
+        by_rung[model.rung_for(evidence.units[row].window.horizon_on(as_of))].append(row)
+    shelf = evidence.inputs.store.cache("outlooks")
+    keys = _look_at_fields(evidence, model, by_rung, shelf)
+    parts = [
+        _at_rung(evidence, model, r, own, _glances(own, keys, shelf)) for r, own in by_rung.items()
+    ]
+    table, inputs, shares = (pd.concat(part).sort_index() for part in zip(*parts, strict=True))
+    return Predictions(
+        table.assign(outlook=pd.Series(keys, dtype="str")), inputs, shares.fillna(0), shelf
+    )
+
+
+def _look_at_fields(
+    evidence: Evidence, model: Model, by_rung: dict[int | None, list[int]], shelf: Shelf
+) -> dict[int, str]:
+    as_of, keys, jobs = evidence.inputs.as_of, {}, {}
+
+    def job(row: int, rung: int | None) -> Look:
+        unit = evidence.units[row]
+        assert unit.boundary is not None
+        horizon = unit.window.horizon_on(as_of) if rung is None else rung
+        forecaster = None if rung is None else model.rungs[rung]
+        return Look(
+            evidence.survey(row, unit.boundary, None), unit.window, horizon, as_of, forecaster
+        )
+
+    for rung, rows in by_rung.items():
+        lens = model.rung_key(rung) or as_of
+        for row in rows:
+            if field := evidence.units[row].boundary:
+                keys[row] = digest(evidence.key(row, field, as_of), lens)
+                jobs[keys[row]] = partial(job, row, rung)
+    shelf.fill(jobs, look, "Mapping fields")
+    return keys
+
+
+def _glances(rows: Sequence[int], keys: dict[int, str], shelf: Shelf) -> pd.DataFrame:
+    """Of each row's outlook, what is small enough to hold for every field at once."""
+    glances = {}
+    for row in rows:
+        if row in keys:
+            seen = shelf.get(keys[row])
+            last_clear = seen["days"][-1] if len(seen["days"]) else np.nan
+            glances[row] = (seen["canopy"], last_clear, seen["per_pixel"])
+    columns = ["canopy", "last_clear", "per_pixel"]
+    return pd.DataFrame.from_dict(glances, "index", columns=columns).reindex(rows)
+
+
+def _at_rung(
+    evidence: Evidence, model: Model, rung: int | None, rows: list[int], glances: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    table, inputs, shares = _unvalidated(evidence, rows), pd.DataFrame(), pd.DataFrame()
+    if rung is not None:
+        forecaster = model.rungs[rung]
+        examples = _examples(evidence, forecaster, rung, glances["canopy"].dropna())
+        usual = forecaster.level.crops.usual(examples.units.iloc[rows])
+        crops = examples.units["crop"].iloc[rows]
+        related = crops.isin(
+            [crop for crop in set(crops) if forecaster.level.crops.relatives(crop)]
+        )
+        taught = np.array(rows)[np.isfinite(usual) & related.to_numpy()]
+        if len(taught):
+            blind = glances["last_clear"][taught].isna().to_numpy() & _sees(forecaster)
+            learned = _by_scale(forecaster, forecaster.predict(examples, taught, blind), evidence)
+            table = pd.concat([table.drop(taught), learned.assign(rung=rung)]).loc[rows]
+            inputs, shares = forecaster.explain(examples, taught)
+    table["last_clear"] = glances["last_clear"]
+    table["flags"] = [
+        [*flags, *_imagery_flags(evidence, row, glance.last_clear, glance.per_pixel)]
+        for row, flags, glance in zip(rows, table["flags"], glances.itertuples(), strict=True)
+    ]
+    return table, inputs, shares
+
+
+def _sees(forecaster: Forecaster) -> bool:
+    return any("@" in name for name in forecaster.level.typical)
+
+
+def _examples(
+    evidence: Evidence, forecaster: Forecaster, rung: int, canopies: pd.Series
+) -> Examples:
+    """Teachers stand in these examples only for the history that they give."""
+    features = evidence.context.features(rung)
+    if evidence.inputs.imagery:
+        canopy = pd.DataFrame(canopies.tolist(), canopies.index, level_names(rung))
+        features = features.join(canopy)
+    lacking = [
+        name for name in forecaster.level.typical if name not in features and " = " not in name
+    ]
+    if lacking:
+        names = ", ".join(dict.fromkeys(name.partition("@")[0] for name in lacking))
+        notify("Model", f"it learned from what this project lacks, and takes as usual: {names}.")
+    return Examples(evidence.table, features, evidence.lineage.earlier)
+
+
+def _by_scale(forecaster: Forecaster, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
+    """Add what a pixel adds to the error, and allow for scales that no held-out yield could test."""
+    errors = forecaster.blend.errors
+    is_field = np.array([bool(evidence.units[row].field) for row in table.index])
+    mapped = np.array([evidence.units[row].boundary is not None for row in table.index])
+    finer = is_field & (forecaster.skill.units["field"] == "").all()
+    unverified = finer | (mapped & (forecaster.pattern is None))
+    return table.assign(
+        sd_field=np.hypot(table["sd_field"], finer * Allowance.FINER_SCALE * table["scale"]),
+        inner_pixel=errors.inner_pixel,
+        edge_pixel=errors.edge_pixel,
+        flags=[
+            [*flags, *[Flag.UNVERIFIED_SCALE] * int(marked)]
+            for flags, marked in zip(table["flags"], unverified, strict=True)
+        ],
+    )
+
+
+def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
+    """With nothing to test on: what the user expects, else the few harvests' mean, else nothing."""
+    units, errors = evidence.table.iloc[rows], Errors.unvalidated()
+    means = CropMeans.of(evidence.table.iloc[evidence.teachers])
+    usual = units["expected"].fillna(pd.Series(means.usual(units), units.index))
+    table = pd.DataFrame(dict.fromkeys(["usual", "scale", "baseline", "predicted"], usual))
+    for part in ("season", "farm", "field"):
+        table[f"sd_{part}"] = usual * getattr(errors, part) ** 0.5
+    flags = [
+        [
+            Flag.UNVALIDATED,
+            *[Flag.NEW_CROP] * bool(crop and means.means and crop not in means.means),
+        ]
+        for crop in units["crop"]
+    ]
+    return table.assign(
+        flags=flags, inner_pixel=errors.inner_pixel, edge_pixel=errors.edge_pixel, rung=np.nan
+    )
+
+
+def _imagery_flags(evidence: Evidence, row: int, last_clear: float, per_pixel: bool) -> list[Flag]:
+    unit, inputs = evidence.units[row], evidence.inputs
+    if not (inputs.imagery and unit.boundary):
+        return []
+    if np.isnan(last_clear):
+        return [Flag.NO_CLEAR_SCENE]
+    now = day_number(min(inputs.as_of, unit.window.day_at(_HARVEST_TIME)))
+    return [Flag.CLOUDY] * bool(now - last_clear > _STALE_DAYS) + [Flag.FIELD_LEVEL] * (
+        not per_pixel
+    )

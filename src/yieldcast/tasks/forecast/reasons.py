@@ -1,0 +1,89 @@
+"""Explanations in plain words. They say what the model saw, which need not be the cause."""
+
+import calendar
+import datetime as dt
+from collections import defaultdict
+from typing import NamedTuple
+
+import pandas as pd
+
+from yieldcast.core.seasons import Window
+from yieldcast.features.topics import signal_of
+from yieldcast.features.weather import WEATHER_WORDS, Words
+from yieldcast.models.learner import BASE
+from yieldcast.weather.soil import SOIL_WORDS
+
+_MOST_REASONS = 4
+_LEAST_SHARE = 0.005
+_STEP_DAYS = 30
+_HISTORY = Words("this ground's yield in earlier seasons", "higher", "lower")
+_SUMMARIES = {"peak": "at its peak", "mean": "over the season so far"}
+
+
+class Reason(NamedTuple):
+    text: str
+    effect_t_ha: float
+
+
+def reasons(inputs: pd.Series, shares: pd.Series, window: Window, as_of: dt.date) -> list[Reason]:
+    """The few things that moved one field's forecast most, from its inputs and SHAP values."""
+    subjects = defaultdict(list)
+    for feature in shares.index.drop(BASE):
+        subjects[_subject(feature)].append(feature)
+    found = []
+    for features in subjects.values():
+        effect = shares[features].sum()
+        if abs(effect) >= _LEAST_SHARE * abs(shares[BASE]):
+            leader = (shares[features] * effect).idxmax()
+            found.append(
+                Reason(_sentence(leader, inputs.get(leader), effect, window, as_of), float(effect))
+            )
+    return sorted(found, key=lambda reason: -abs(reason.effect_t_ha))[:_MOST_REASONS]
+
+
+def feature_label(feature: str, window: Window | None) -> str:
+    """A feature's name for a figure, such as "NDRE, late May"."""
+    if (dated := signal_of(feature)) and window:
+        when = _SUMMARIES.get(dated[1]) or _part_of_month(window.day_at(int(dated[1])))
+        return f"{feature.partition('@')[0]}, {when}"
+    return WEATHER_WORDS[feature].phrase if feature in WEATHER_WORDS else feature
+
+
+def _subject(feature: str) -> object:
+    """Features that tell one story are told together: the canopy by month, history as one."""
+    if dated := signal_of(feature):
+        return int(dated[1]) // _STEP_DAYS if dated[1].isdigit() else "canopy so far"
+    return "history" if feature == "recent history" else feature.partition(" = ")[0]
+
+
+def _sentence(
+    feature: str, seen: float | None, effect: float, window: Window, as_of: dt.date
+) -> str:
+    side = "better" if effect > 0 else "worse"
+    if feature == "neighbours":
+        return f"fields already harvested this season did {side} than they looked"
+    if feature == "trend":
+        return f"yields have tended to get {side} over the seasons"
+    words = _words(feature, window, as_of)
+    if seen is None or pd.isna(seen):
+        return f"{words.phrase} is not known"
+    if " = " in feature:
+        return feature.replace(" = ", " is " if seen > 0 else " is not ")
+    return f"{words.phrase} was {words.more if seen > 0 else words.less} than usual"
+
+
+def _words(feature: str, window: Window, as_of: dt.date) -> Words:
+    if dated := signal_of(feature):
+        signal, when = dated
+        period = (
+            _SUMMARIES.get(when) or f"in {_part_of_month(min(window.day_at(int(when)), as_of))}"
+        )
+        return signal.words._replace(phrase=f"{signal.words.phrase} {period}")
+    if feature in WEATHER_WORDS:
+        return WEATHER_WORDS[feature]
+    return _HISTORY if feature.endswith("history") else Words(*SOIL_WORDS.get(feature, [feature]))
+
+
+def _part_of_month(day: dt.date) -> str:
+    part = ("early ", "mid-", "late ")[min((day.day - 1) // 10, 2)]
+    return part + calendar.month_name[day.month]

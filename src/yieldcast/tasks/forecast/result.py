@@ -1,0 +1,205 @@
+"""A project's forecast, as the Python API returns it and as the views show it."""
+
+import dataclasses
+import datetime as dt
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from yieldcast.core.errors import InputError
+from yieldcast.core.files import safe_name
+from yieldcast.core.grid import Grid
+from yieldcast.core.journal import Notice
+from yieldcast.core.seasons import Window
+from yieldcast.models.forecaster import Forecaster
+from yieldcast.skill.intervals import normal_reach
+from yieldcast.tasks.forecast.model import Model
+from yieldcast.tasks.forecast.outlook import Outlook
+from yieldcast.tasks.forecast.prediction import Predictions
+from yieldcast.tasks.forecast.reasons import Reason, reasons
+from yieldcast.tasks.forecast.summary import FORECAST_COLUMNS
+from yieldcast.tasks.forecast.totals import totals
+from yieldcast.tasks.forecast.unit import Unit
+
+if TYPE_CHECKING:
+    import xarray
+
+
+class FieldMap(NamedTuple):
+    """Layers on the field's grid, NaN outside it."""
+
+    grid: Grid
+    bands: dict[str, NDArray[np.float32]]
+    """`yield`, `low` and `high`."""
+    relative: bool
+    """True where nothing gives the yield a scale: then the field's mean is 1, not t/ha."""
+    driver: NDArray[np.int8]
+    """The place in `features.topics.TOPICS` of what moves each pixel most, or -1."""
+
+
+@dataclass(eq=False)
+class Forecast:
+    """Rows are numbered alike in `fields`, `contributions` and the methods that take a row."""
+
+    title: str
+    as_of: dt.date
+    simulated: bool
+    model: Model
+    units: dict[int, Unit]
+    """What each row stands for."""
+    details: pd.DataFrame
+    """`fields`, with `region, usual, baseline, last_clear, rung` and the parts of the error."""
+    ledger: pd.DataFrame
+    measured: list[Unit]
+    predictions: Predictions
+    notices: list[Notice]
+    farm: str | None = None
+    """Set where the forecast has been limited to one client."""
+
+    @property
+    def fields(self) -> pd.DataFrame:
+        """A row for each forecast, as in forecast.csv."""
+        return self.details.reindex(columns=FORECAST_COLUMNS)
+
+    @cached_property
+    def farms(self) -> pd.DataFrame:
+        """Measured, forecast and total tonnes of each farm's crops, as in farms.csv."""
+        return totals(self.ledger, "farm", self.model.interval)
+
+    @cached_property
+    def regions(self) -> pd.DataFrame:
+        """The same by region. Fields with no region form one with no name."""
+        return totals(self.ledger, "region", self.model.interval)
+
+    @property
+    def skill(self) -> pd.DataFrame:
+        """Held-out scores by horizon, for the model and the baseline."""
+        return self.model.skill_curve()
+
+    @property
+    def contributions(self) -> pd.DataFrame:
+        """SHAP values in t/ha. A row's add up to its yield; unvalidated rows have none."""
+        shares = self.predictions.contributions
+        return shares[shares.index.isin(self.details.index)]
+
+    def map(self, field: str, season: int | None = None, **which: str) -> "xarray.Dataset":
+        """A field's `yield`, `low` and `high` by `y` and `x`. Add `farm=` or `crop=` if need be."""
+        import xarray
+
+        layers = self.layers(self.row_of(field, season, **which))
+        if layers is None:
+            raise InputError(f"The field {field!r} has no boundary, so it has no map.")
+        grid, unit = layers.grid, "share of the field's mean" if layers.relative else "t/ha"
+        bands = {name: (("y", "x"), band, {"units": unit}) for name, band in layers.bands.items()}
+        return xarray.Dataset(bands, {"y": grid.y, "x": grid.x}, {"crs": f"EPSG:{grid.epsg}"})
+
+    def reasons(self, row: int) -> list[Reason]:
+        """A few plain sentences on what moved this row's forecast, each with its t/ha."""
+        if row not in self.predictions.contributions.index:
+            return []
+        inputs, shares = self.predictions.inputs.loc[row], self.predictions.contributions.loc[row]
+        return reasons(inputs, shares, self.units[row].window, self.as_of)
+
+    def row_of(self, field: str, season: int | None = None, **which: str) -> int:
+        wanted: dict[str, Any] = {"field": field, **which, **({"season": season} if season else {})}
+        rows = self.fields.index[(self.fields[list(wanted)] == pd.Series(wanted)).all(axis=1)]
+        if len(rows) != 1:
+            remedy = "Give its season, farm or crop." if len(rows) else "See `fields` for them all."
+            raise InputError(f"{len(rows)} forecasts are of the field {field!r}. {remedy}")
+        return int(rows[0])
+
+    def outlook(self, row: int) -> Outlook | None:
+        key = self.details.at[row, "outlook"]
+        return Outlook(**self.predictions.outlooks.get(key)) if isinstance(key, str) else None
+
+    def layers(self, row: int) -> FieldMap | None:
+        """The row's map, read from the store; None for a row with no boundary."""
+        seen, field = self.outlook(row), self.units[row].boundary
+        if seen is None or field is None:
+            return None
+        facts, reach = self.details.loc[row], normal_reach(self.model.interval)
+        relative = bool(np.isnan(facts["yield_t_ha"]))
+        mean, scale = (1.0, 1.0) if relative else (facts["yield_t_ha"], facts["scale"])
+        values = np.maximum(mean + scale * seen.departures, 0)
+        values *= mean / max(values.mean(), 1e-9)  # Clipping at zero must not add tonnes.
+        added = (
+            reach * scale * np.where(seen.at_edge, facts["edge_pixel"], facts["inner_pixel"]) ** 0.5
+        )
+        below, above = (
+            np.hypot(0 if relative else facts[arm], added) for arm in ("below", "above")
+        )
+        bands = {"yield": values, "low": np.maximum(values - below, 0), "high": values + above}
+        return FieldMap(
+            field.grid,
+            {
+                name: field.grid.paint(seen.cells, band.astype(np.float32), np.nan)
+                for name, band in bands.items()
+            },
+            relative,
+            field.grid.paint(seen.cells, seen.driver, -1),
+        )
+
+    @cached_property
+    def map_names(self) -> dict[int, str]:
+        """Each mapped row's `SEASON/FIELD.tif`, with its farm or crop only where two would collide."""
+        units = {row: self.units[row] for row in self.details.index if self.units[row].boundary}
+        names = {row: f"{unit.season}/{safe_name(unit.field)}" for row, unit in units.items()}
+        for more in (lambda r: units[r].farm, lambda r: units[r].crop or "", str):
+            rivals: dict[str, set[str]] = {}
+            for row, name in names.items():
+                rivals.setdefault(name.casefold(), set()).add(more(row))
+            names = {
+                row: f"{name}_{safe_name(more(row))[:40]}"
+                if len(rivals[name.casefold()]) > 1
+                else name
+                for row, name in names.items()
+            }
+        return {row: f"{name}.tif" for row, name in names.items()}
+
+    @cached_property
+    def main_window(self) -> Window | None:
+        """The season of the commonest forecast, by which horizons are turned into dates."""
+        units = [self.units[row] for row in self.details.index] or self.measured[-1:]
+        return next((window for window, _ in Counter(u.window for u in units).most_common(1)), None)
+
+    @cached_property
+    def main_rung(self) -> int | None:
+        return self.main_window and self.model.rung_for(self.main_window.horizon_on(self.as_of))
+
+    @property
+    def forecaster(self) -> Forecaster | None:
+        """The one that made the commonest forecast."""
+        return None if self.main_rung is None else self.model.rungs[self.main_rung]
+
+    def for_farm(self, farm: str) -> "Forecast":
+        """The same forecast with nothing in it that names another farm's fields."""
+        farms = sorted({unit.farm for unit in (*self.units.values(), *self.measured)})
+        if farm not in farms:
+            raise InputError(f"There is no farm {farm!r}. There are: {', '.join(farms[:30])}.")
+        measured = [unit for unit in self.measured if unit.farm == farm]
+        others = {
+            name
+            for u in (*self.units.values(), *self.measured)
+            if u.farm != farm
+            for name in (u.farm,)
+            if name
+        }
+        return dataclasses.replace(
+            self,
+            title=farm,
+            details=self.details[self.details["farm"] == farm],
+            ledger=self.ledger[self.ledger["farm"] == farm],
+            measured=measured,
+            notices=[
+                notice
+                for notice in self.notices
+                if notice.subject.startswith(f"{farm} / ")
+                and not any(f"{other} / " in notice.message for other in others)
+            ],
+            farm=farm,
+        )

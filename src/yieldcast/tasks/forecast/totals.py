@@ -1,0 +1,86 @@
+"""Tonnes by farm and by region. Shared errors add up in full, so a total stays honestly wide."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core.flags import Flag, join_flags, split_flags
+from yieldcast.skill.intervals import PARTS, normal_reach, total_sd
+from yieldcast.tasks.forecast.unit import Unit
+
+COLUMNS = ["season", "crop", "area_ha", "measured_t", "forecast_t", "total_t", "low_t", "high_t"]
+_SPEAKS_FOR_A_TOTAL = {
+    Flag.ONE_SEASON,
+    Flag.SAME_SEASON,
+    Flag.FEW_GROUPS,
+    Flag.UNVALIDATED,
+    Flag.BASELINE,
+    Flag.UNLIKE_TRAINING,
+    Flag.NEW_CROP,
+    Flag.UNKNOWN_CROP,
+    Flag.CLASSIFIED_CROP,
+    Flag.OVERLAP,
+}
+
+
+def ledger(options: pd.DataFrame, measured: Sequence[Unit]) -> pd.DataFrame:
+    """Every tonne of the forecast seasons, each counted once, with its error in tonnes.
+
+    `options` has a row for each crop that a field may carry. The tonnes go to the `likeliest`;
+    the chance that they belong elsewhere is error, for that crop and for the others.
+    """
+    area, first, chance = options["area_ha"], options["likeliest"], options["chance"]
+    tonnes = options["predicted"] * area
+    rows = options[["farm", "field", "region", "season", "crop", "name", "flags"]].assign(
+        area_ha=area * first, measured_t=0.0, forecast_t=tonnes.where(first, 0), counts=first
+    )
+    rows[PARTS] = options[PARTS].mul(area * chance, axis=0)
+    rows["sd_field"] = np.hypot(
+        rows["sd_field"], tonnes * np.where(first, 1 - chance, chance) ** 0.5
+    )
+    rows = pd.concat([_measured(measured, set(options["season"])), rows], ignore_index=True)
+    weighed = (rows["field"] == "") & (rows["measured_t"] > 0)
+    farm_crop = pd.MultiIndex.from_frame(rows[["farm", "season", "name"]])
+    return rows[weighed | ~farm_crop.isin(farm_crop[weighed])]
+
+
+def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:
+    """A row for each `by` (farm or region), season and crop of a `ledger`."""
+    keys = [by, "season", "name"]
+    groups = rows[rows["counts"]].groupby(keys)
+    table = groups[["area_ha", "measured_t", "forecast_t"]].sum(skipna=False)
+    table["crop"] = groups["crop"].first()
+    table["total_t"] = table["measured_t"] + table["forecast_t"]
+    reach = normal_reach(interval) * total_sd(rows, keys).reindex(table.index)
+    table["low_t"] = np.maximum(table["total_t"] - reach, table["measured_t"])
+    table["high_t"] = table["total_t"] + reach
+    table["flags"] = groups["flags"].agg(_flags)
+    return table.reset_index()[[by, *COLUMNS, "flags"]]
+
+
+def _measured(units: Sequence[Unit], seasons: set[int]) -> pd.DataFrame | None:
+    rows = [
+        {
+            "farm": unit.farm,
+            "field": unit.field,
+            "region": unit.region,
+            "season": unit.season,
+            "crop": unit.crop or "",
+            "name": unit.crop_name,
+            "flags": join_flags(unit.flags),
+            "area_ha": unit.area_ha,
+            "measured_t": unit.observed * unit.area_ha,
+            "counts": True,
+            **dict.fromkeys(["forecast_t", *PARTS], 0.0),
+        }
+        for unit in units
+        if unit.season in seasons
+    ]
+    return pd.DataFrame(rows) if rows else None
+
+
+def _flags(cells: pd.Series) -> str:
+    return join_flags(
+        {flag for cell in set(cells) for flag in split_flags(cell)} & _SPEAKS_FOR_A_TOTAL
+    )
