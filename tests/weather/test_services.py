@@ -165,6 +165,8 @@ def test_with_the_network_down_it_runs_on_the_store_and_says_how_old_that_is(ser
 KILLED = """
 import datetime as dt, sys
 from yieldcast.weather.archive import Store, WeatherArchive, WeatherSettings, Window
+from yieldcast.core import shelf
+shelf._PACK_SECONDS = -1  # As if each reply took long enough to be worth saving.
 window = Window(dt.date(2020, 3, 1), dt.date(2020, 9, 15))
 with Store(sys.argv[2]) as store:
     archive = WeatherArchive(WeatherSettings(address=sys.argv[1]), store, dt.date(2022, 1, 1))

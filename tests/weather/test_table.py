@@ -98,6 +98,16 @@ def test_a_day_may_be_split_over_columns(read):
         assert_same(read(pd.DataFrame({"YEAR": days.year, **parts, **rain}))[0], RAIN.to_frame())
 
 
+def test_a_midnight_with_a_zone_stays_on_its_day(read):
+    assert_same(read(TRUTH.tz_localize("Europe/Oslo"))[0], TRUTH)
+
+
+def test_settings_settle_dates_and_numbers_that_read_two_ways(read):
+    daily, notices = read("date;rain_mm\n04/05/2020;1,250\n", day_first=True, decimal=",")
+    assert daily["rain_mm"].dropna().to_dict() == {pd.Timestamp("2020-05-04"): 1.25}
+    assert "no temperature was found" in notices
+
+
 def test_a_row_for_each_element_with_its_unit_and_period(read):
     def rows(element, values, unit, offset):
         return values.to_frame("value").assign(elementId=element, unit=unit, timeOffset=offset)
@@ -105,7 +115,7 @@ def test_a_row_for_each_element_with_its_unit_and_period(read):
     table = pd.concat(
         [
             rows("sum(precipitation_amount P1D)", RAIN + 1, "mm", "PT18H"),
-            rows("sum(precipitation_amount P1D)", RAIN, "mm", "PT6H"),
+            rows("sum(precipitation_amount P1D)", RAIN.replace(0, -1), "mm", "PT6H"),
             rows("max(air_temperature P1D)", HIGH, "degC", "PT0H"),
             rows("mean(wind_speed P1D)", RAIN, "m/s", "PT0H"),
         ]

@@ -11,21 +11,11 @@ from numpy.typing import NDArray
 
 from yieldcast.core.journal import notify
 from yieldcast.core.seasons import Window
-from yieldcast.core.settings.weather import WeatherSettings
+from yieldcast.core.settings.weather import SERVICES, WeatherSettings
 from yieldcast.core.store import Store
-from yieldcast.weather.frost import Frost
-from yieldcast.weather.nasa_power import NasaPower
-from yieldcast.weather.open_meteo import OpenMeteo
-from yieldcast.weather.provider import Provider
 from yieldcast.weather.quantities import COLUMNS, Position, blank, day_number, iso
-from yieldcast.weather.service import ServiceWeather, today
 from yieldcast.weather.table import TableWeather
 
-_PROVIDERS: dict[str, type[Provider]] = {
-    "open-meteo": OpenMeteo,
-    "nasa-power": NasaPower,
-    "frost": Frost,
-}
 _USUAL_LAG_DAYS = 10
 
 
@@ -83,10 +73,11 @@ class WeatherArchive:
 
     @cached_property
     def _source(self) -> Source:
-        settings = self._settings
-        if provider := _PROVIDERS.get(settings.source):
-            return ServiceWeather(provider(settings.address), self._store, settings.cell_degrees)
-        return TableWeather(settings, self._as_of)
+        if self._settings.source not in SERVICES:
+            return TableWeather(self._settings, self._as_of)
+        from yieldcast.weather.service import ServiceWeather  # Loads the HTTP libraries.
+
+        return ServiceWeather(self._settings, self._store)
 
     def _span(self, window: Window) -> tuple[int, int]:
         return day_number(window.start), day_number(min(window.end, self._as_of))
@@ -95,7 +86,7 @@ class WeatherArchive:
         """Say where a long stretch has no weather at all, as when a table was not kept up."""
         gaps = set()
         for cell, first, last in spans:
-            last = min(last, today())
+            last = min(last, day_number(dt.date.today()))
             known = np.flatnonzero(~np.isnan(self._source.between(cell, first, last)).all(axis=1))
             edges = np.concatenate([[-1], known, [last - first + 1]]) + first
             long = np.flatnonzero(np.diff(edges) > _USUAL_LAG_DAYS + 1)

@@ -12,10 +12,11 @@ from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
 from yieldcast.core.settings.weather import WeatherSettings
 from yieldcast.core.table import Table
-from yieldcast.weather.frost import usual_readings
-from yieldcast.weather.quantities import GROUND, QUANTITIES, TEMPERATURES, Quantity, Unit
+from yieldcast.weather.elements import NO_RAIN, RAIN_ELEMENT, usual_rows
+from yieldcast.weather.quantities import GROUND, QUANTITIES, RAIN, TEMPERATURES, Quantity, Unit
 
 _FILL_VALUES = (-99, -99.9, -999, -999.9, -9999, 99.99, 999, 999.9, 9999, 9999.9)
+_LISTED_LABELS = 30
 _SEASON_DAYS = 180
 _WARM_DAY_C = 10
 # NASA POWER's files state these above the table, and have no others. Its radiation has several.
@@ -33,10 +34,8 @@ class _Series(NamedTuple):
 
 def read_quantities(table: Table, days: pd.Series, settings: WeatherSettings) -> pd.DataFrame:
     """For each row of `table` that has a day in `days`, what it measures, in our units."""
-    element, value = (
-        table.find("elementId", "element", "variable", "parameter"),
-        table.find("value"),
-    )
+    element = table.find("elementId", "element_id", "element", "variable", "parameter")
+    value = table.find("value")
     found = _long(table, element, value, settings) if element and value else _wide(table, settings)
     readings: dict[str, pd.Series] = {}
     for series in found:
@@ -44,27 +43,21 @@ def read_quantities(table: Table, days: pd.Series, settings: WeatherSettings) ->
         values = pd.Series(_converted(table.name, series, days, settings), series.values.index)
         column = series.quantity.column
         readings[column] = pd.concat([readings[column], values]) if column in readings else values
-    if not readings:
-        raise InputError(
-            f"{table.name} has no weather that is known by name. It has: "
-            f"{', '.join(table.columns)}. Use names such as temp_max_c and rain_mm, or set "
-            '`columns = { rain = "YOUR NAME" }` under [weather].'
-        )
     return pd.DataFrame(readings, index=days.index)
 
 
 def _wide(table: Table, settings: WeatherSettings) -> Iterator[_Series]:
-    chosen = {k: table.require(v) for k, v in settings.columns.items()}
-    labels = _recognise(table.name, table.columns, dict(chosen.items()))
-    for quantity, (column, unit) in labels.items():
-        yield _Series(quantity, column, unit, table.numbers(column))
+    chosen: dict[str, str] = {role: table.require(name) for role, name in settings.columns.items()}
+    for quantity, (column, unit) in _recognise(table.name, table.columns, chosen).items():
+        yield _Series(quantity, column, unit, table.numbers(column, decimal=settings.decimal))
 
 
 def _long(table: Table, element: str, value: str, settings: WeatherSettings) -> Iterator[_Series]:
-    elements, values = table.text(element), table.numbers(value)
+    elements, values = table.text(element), table.numbers(value, decimal=settings.decimal)
+    values = values.mask((elements == RAIN_ELEMENT) & (values == NO_RAIN), 0)
     unit_column, offset = table.find("unit", "units"), table.find("timeOffset")
     units = table.text(unit_column).fillna("") if unit_column else pd.Series("", elements.index)
-    usual = usual_readings(elements, table.text(offset)) if offset else True
+    usual = usual_rows(elements, table.text(offset)) if offset else True
     labels = _recognise(table.name, elements.dropna().unique(), dict(settings.columns.items()))
     for quantity, (label, unit) in labels.items():
         for stated, part in values[(elements == label) & usual].groupby(units):
@@ -99,7 +92,21 @@ def _recognise(
             )
         if matches:
             found[quantity] = matches[0]
+    _check_essentials(file, labels, set(found))
     return found
+
+
+def _check_essentials(file: str, labels: list[str], found: set[Quantity]) -> None:
+    advice = (
+        f"It has: {', '.join(labels[:_LISTED_LABELS])}. Use names such as temp_max_c and rain_mm, "
+        'or set `columns = { rain = "YOUR NAME" }` under [weather].'
+    )
+    if not found:
+        raise InputError(f"{file} has no weather that is known by name. {advice}")
+    if RAIN not in found:
+        notify(file, f"no rain was found. {advice}")
+    if found.isdisjoint(TEMPERATURES):
+        notify(file, f"no temperature was found. {advice}")
 
 
 def _split(label: str, quantity: Quantity) -> tuple[str, str]:

@@ -1,37 +1,29 @@
 """MET Norway's Frost: each day's reading from the nearest station that made one."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.core.errors import ServiceError
+from yieldcast.core.http import Client, HttpError
 from yieldcast.weather import quantities
+from yieldcast.weather.elements import NO_RAIN, RAIN_ELEMENT, usual_offset
 from yieldcast.weather.provider import Provider, converted, reading_reply
 from yieldcast.weather.quantities import QUANTITIES, Days, Position, blank, iso, year_parts
 from yieldcast.weather.stations import Stations, fill
-
-if TYPE_CHECKING:
-    from yieldcast.core.http import Client
 
 _ELEMENTS = {
     "min(air_temperature P1D)": quantities.TEMP_MIN,
     "mean(air_temperature P1D)": quantities.TEMP_MEAN,
     "max(air_temperature P1D)": quantities.TEMP_MAX,
-    "sum(precipitation_amount P1D)": quantities.RAIN,
+    RAIN_ELEMENT: quantities.RAIN,
     "sum(duration_of_sunshine P1D)": quantities.SUNSHINE,
     "mean(surface_downwelling_shortwave_flux_in_air P1D)": quantities.RADIATION,
     "state_of_ground": quantities.GROUND,
 }
-_USUAL_OFFSETS = {
-    "min(air_temperature P1D)": "PT18H",
-    "max(air_temperature P1D)": "PT18H",
-    "sum(precipitation_amount P1D)": "PT6H",
-}
 _NO_DATA = (404, 412)
 _ERRONEOUS = 7
-_NO_RAIN = -1
 
 
 class Frost(Provider):
@@ -58,9 +50,7 @@ class Frost(Provider):
             f"{self.home}/auth/requestCredentials.html and is sent to no other host"
         )
 
-    def ask(
-        self, client: "Client", position: Position, first: int, last: int
-    ) -> NDArray[np.float64]:
+    def ask(self, client: Client, position: Position, first: int, last: int) -> NDArray[np.float64]:
         values = blank(first, last)
         for year, start, end in year_parts(first, last):
             for element, quantity in _ELEMENTS.items():
@@ -73,7 +63,7 @@ class Frost(Provider):
                 fill(values[start - first : end - first + 1, column], readings)
         return values
 
-    def _network(self, client: "Client", element: str, year: int) -> tuple[list[str], Stations]:
+    def _network(self, client: Client, element: str, year: int) -> tuple[list[str], Stations]:
         """The stations that measured `element` in `year`: one list serves every cell."""
         if (element, year) not in self._networks:
             period = f"{year}-01-01/{year + 1}-01-01"
@@ -84,7 +74,7 @@ class Frost(Provider):
                 self._networks[element, year] = list(places), Stations(list(places.values()))
         return self._networks[element, year]
 
-    def _station(self, client: "Client", name: str, first: int, last: int) -> NDArray[np.float64]:
+    def _station(self, client: Client, name: str, first: int, last: int) -> NDArray[np.float64]:
         if (name, first, last) not in self._readings:
             period = f"{iso(first)}/{iso(last + 1)}"  # The end is excluded.
             params = {"sources": name, "elements": ",".join(_ELEMENTS), "referencetime": period}
@@ -93,21 +83,15 @@ class Frost(Provider):
                 self._readings[name, first, last] = read_observations(records).between(first, last)
         return self._readings[name, first, last]
 
-    def _get(self, client: "Client", what: str, params: dict[str, str]) -> list[dict[str, Any]]:
+    def _get(self, client: Client, what: str, params: dict[str, str]) -> list[dict[str, Any]]:
         try:
             reply = client.get_json(f"{self.address}/{what}/v0.jsonld", params, auth=(self.key, ""))
-        except ServiceError as error:
-            if getattr(error, "status", None) in _NO_DATA:
+        except HttpError as error:
+            if error.status in _NO_DATA:
                 return []
             raise
         with reading_reply():
             return list(reply["data"])
-
-
-def usual_readings(elements: pd.Series, offsets: pd.Series) -> pd.Series:
-    """An element may be summed up over several 24-hour periods. These rows hold the usual one."""
-    usual = offsets == elements.map(_USUAL_OFFSETS).fillna("PT0H")
-    return usual | ~usual.groupby(elements, dropna=False).transform("any")
 
 
 def read_observations(records: list[dict[str, Any]]) -> Days:
@@ -129,16 +113,15 @@ def read_observations(records: list[dict[str, Any]]) -> Days:
     rows = rows.sort_values(["day", "rank"]).drop_duplicates(["day", "element"])
     days, at = np.unique(quantities.day_numbers(rows["day"].tolist()), return_inverse=True)
     values = np.full((len(days), len(QUANTITIES)), np.nan)
-    for (element, unit), chosen in (
-        rows.fillna({"unit": "code"}).groupby(["element", "unit"]).indices.items()
-    ):
+    series = rows.fillna({"unit": "code"}).groupby(["element", "unit"]).indices
+    for (element, unit), chosen in series.items():
         quantity, given = _ELEMENTS[element], rows["value"].iloc[chosen]
-        given = given.replace(_NO_RAIN, 0) if quantity is quantities.RAIN else given
+        given = given.replace(NO_RAIN, 0) if quantity is quantities.RAIN else given
         values[at[chosen], QUANTITIES.index(quantity)] = converted(quantity, given, unit)
     return Days(days, values)
 
 
 def _rank(reading: dict[str, Any]) -> tuple[bool, bool, int]:
-    other_period = reading.get("timeOffset") != _USUAL_OFFSETS.get(reading["elementId"], "PT0H")
+    other_period = reading.get("timeOffset") != usual_offset(reading["elementId"])
     other_height = reading.get("level", {}).get("value", 2) != 2
     return other_height, other_period, reading.get("timeSeriesId", 0)

@@ -1,16 +1,12 @@
 """NASA POWER's daily weather for agriculture."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
+from yieldcast.core.http import Client
 from yieldcast.weather import quantities
 from yieldcast.weather.provider import Provider, converted, reading_reply
 from yieldcast.weather.quantities import Days, Position
-
-if TYPE_CHECKING:
-    from yieldcast.core.http import Client
 
 _PARAMETERS = {
     "T2M_MIN": quantities.TEMP_MIN,
@@ -29,9 +25,7 @@ class NasaPower(Provider):
     first_day = "1981-01-01"
     provisional_days = 120
 
-    def ask(
-        self, client: "Client", position: Position, first: int, last: int
-    ) -> NDArray[np.float64]:
+    def ask(self, client: Client, position: Position, first: int, last: int) -> NDArray[np.float64]:
         days = np.arange(first, last + 1).astype("datetime64[D]")
         stamps = [day.replace("-", "") for day in days.astype(str).tolist()]
         params = {

@@ -1,16 +1,12 @@
 """Open-Meteo's archive of the ERA5 reanalysis."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
+from yieldcast.core.http import Client
 from yieldcast.weather import quantities
 from yieldcast.weather.provider import Provider, converted, reading_reply
 from yieldcast.weather.quantities import Days, Position, iso
-
-if TYPE_CHECKING:
-    from yieldcast.core.http import Client
 
 _VARIABLES = {
     "temperature_2m_min": quantities.TEMP_MIN,
@@ -44,9 +40,7 @@ class OpenMeteo(Provider):
             f'{self.key_variable} to a paid key, or use `source = "nasa-power"`.'
         )
 
-    def ask(
-        self, client: "Client", position: Position, first: int, last: int
-    ) -> NDArray[np.float64]:
+    def ask(self, client: Client, position: Position, first: int, last: int) -> NDArray[np.float64]:
         params = {
             "longitude": position[0],
             "latitude": position[1],

@@ -4,17 +4,15 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from yieldcast.core.errors import ServiceError
+from yieldcast.core.http import Client
 from yieldcast.weather.quantities import Position, Quantity
-
-if TYPE_CHECKING:
-    from yieldcast.core.http import Client
 
 _THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
@@ -51,9 +49,7 @@ class Provider(ABC):
         return None
 
     @abstractmethod
-    def ask(
-        self, client: "Client", position: Position, first: int, last: int
-    ) -> NDArray[np.float64]:
+    def ask(self, client: Client, position: Position, first: int, last: int) -> NDArray[np.float64]:
         """A row for each day from `first` to `last`. Raises ServiceError."""
 
 

@@ -5,22 +5,29 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from yieldcast.core import http
 from yieldcast.core.errors import InputError, ServiceError
 from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
+from yieldcast.core.settings.weather import WeatherSettings
 from yieldcast.core.store import Store
 from yieldcast.core.workers import each, running_on
+from yieldcast.weather.frost import Frost
+from yieldcast.weather.nasa_power import NasaPower
+from yieldcast.weather.open_meteo import OpenMeteo
 from yieldcast.weather.provider import Provider
 from yieldcast.weather.quantities import Position, blank, day_number, iso, year_parts
 
-if TYPE_CHECKING:
-    from yieldcast.core.http import Client
-
+_PROVIDERS: dict[str, type[Provider]] = {
+    "open-meteo": OpenMeteo,
+    "nasa-power": NasaPower,
+    "frost": Frost,
+}
 _NEVER = -(10**6)
 _BRIDGED_DAYS = 14
 """Missing days this close together are cheaper to ask for as one span."""
@@ -41,10 +48,11 @@ def today() -> int:
 class ServiceWeather:
     """A cell is the centre of a square of the service's grid; no field's own position is sent."""
 
-    def __init__(self, provider: Provider, store: Store, cell_degrees: float | None) -> None:
+    def __init__(self, settings: WeatherSettings, store: Store) -> None:
+        provider = _PROVIDERS[settings.source](settings.address)
         self.name, self.credit = provider.name, provider.credit
         self._provider, self._shelf = provider, store.kept(f"weather/{fold(provider.name)}")
-        self._steps = [max(step, cell_degrees or 0) for step in provider.cell_degrees]
+        self._steps = [max(step, settings.cell_degrees or 0) for step in provider.cell_degrees]
         self._years: dict[str, dict[str, NDArray]] = {}
 
     def cell(self, position: Position | None) -> Position | None:
@@ -90,8 +98,6 @@ class ServiceWeather:
 
     def _download(self, due: list[Span]) -> str | None:
         """Ask for `due`, removing each span that arrives. Returns why any did not."""
-        from yieldcast.core import http
-
         if lack := self._provider.lacks:
             if not self._shelf.names():
                 raise InputError(f"For weather from {self.name}, {lack}.")
@@ -108,7 +114,7 @@ class ServiceWeather:
         refused = getattr(failure, "status", None) in (401, 403) and self._provider.key
         return f"{failure}; check {self._provider.key_variable}" if refused else str(failure)
 
-    def _round(self, client: "Client", due: list[Span]) -> ServiceError | None:
+    def _round(self, client: http.Client, due: list[Span]) -> ServiceError | None:
         """Go through `due` once, or until the service has failed several times in a row."""
         failures: list[ServiceError] = []
         in_a_row = 0
@@ -134,6 +140,7 @@ class ServiceWeather:
                     left.append(span)
                 else:
                     self._keep(span, values)
+        self._shelf.save()
         due[:] = left
         return failures[-1] if failures else None
 
@@ -143,7 +150,6 @@ class ServiceWeather:
             np.copyto(year["values"][rows], values[share], where=~np.isnan(values[share]))
             year["asked"][rows] = today()
             self._shelf.put(key, year)
-        self._shelf.save()
 
     def _report(self, cause: str, left: list[Span], wanted: dict[Position, list[Span]]) -> None:
         cells = {span.cell for span in left}
@@ -168,7 +174,10 @@ class ServiceWeather:
     def _year(self, key: str) -> dict[str, NDArray]:
         """A cell's year: each day's values, and the day on which they were last asked for."""
         if key not in self._years:
-            unasked = {"values": blank(1, 366), "asked": np.full(366, _NEVER, np.int32)}
+            unasked: dict[str, NDArray] = {
+                "values": blank(1, 366),
+                "asked": np.full(366, _NEVER, np.int32),
+            }
             self._years[key] = self._shelf.get(key) or unasked
         return self._years[key]
 

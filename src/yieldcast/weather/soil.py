@@ -29,7 +29,7 @@ SOIL_WORDS = {
     "relative_elevation": ("height within the field", "higher", "lower"),
     "slope": ("slope", "steeper", "gentler"),
 }
-_UNTAGGED_NODATA = (-9999, -32767, -32768, np.finfo(np.float32).min)
+_UNTAGGED_NODATA = (-9999, -32767, -32768, float(np.finfo(np.float32).min))
 
 
 def load_soil(settings: SoilSettings, fields: Iterable[Field], store: Store) -> dict[str, Soil]:

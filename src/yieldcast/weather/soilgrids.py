@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from yieldcast.core import http
 from yieldcast.core.errors import ServiceError
 from yieldcast.core.journal import notify, track
 from yieldcast.core.settings.weather import SoilSettings
@@ -72,8 +73,6 @@ def _fetch(settings: SoilSettings, missing: list[str], shelf: Shelf) -> str | No
 
 def _turn(address: str, cells: list[str], shelf: Shelf) -> dict[str, str]:
     """Ask for `cells` at once, and only once: a retry would count against the allowance."""
-    from yieldcast.core import http
-
     silence = min(http.PATIENCE.silence, _LONGEST_SILENCE)
     patience = dataclasses.replace(http.PATIENCE, attempts=1, silence=silence)
     url, errors = f"{address}/soilgrids/v2.0/properties/query", {}

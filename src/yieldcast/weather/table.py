@@ -1,5 +1,6 @@
 """The user's own table of daily weather, from one station or several."""
 
+import dataclasses
 import datetime as dt
 from collections.abc import Iterable
 from pathlib import Path
@@ -18,6 +19,7 @@ from yieldcast.weather.quantities import COLUMNS, Days, Position, blank, day_num
 from yieldcast.weather.stations import REACH_KM, Stations, fill
 
 _DATE_NAMES = ("date", "referenceTime", "datetime", "timestamp", "datum", "dato", "fecha", "data")
+_ZONE = r"(:\d\d(?:\.\d+)?)\s*(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?\s*$"
 _KEYS = ["lon", "lat", "day"]
 
 
@@ -85,11 +87,11 @@ def _read(table: Table, settings: WeatherSettings, until: dt.date) -> pd.DataFra
 
 def _days(table: Table, settings: WeatherSettings) -> pd.Series:
     if "date" in settings.columns:
-        return table.dates(table.require(settings.columns["date"])).dt.normalize()
+        return _local_days(table, table.require(settings.columns["date"]), settings)
     year, month = table.find("year", "yyyy"), table.find("month", "mo")
     day, of_year = table.find("day", "dy"), table.find("doy", "yday", "day_of_year")
     if table.find(*_DATE_NAMES) or not (year and (of_year or (month and day))):
-        return table.dates(table.require(*_DATE_NAMES, "time", "day")).dt.normalize()
+        return _local_days(table, table.require(*_DATE_NAMES, "time", "day"), settings)
     columns = [year, month, day] if month and day else [year, of_year]
     first, *rest = (table.text(str(column)) for column in columns)
     text = first.str.cat(rest, sep="-")
@@ -97,6 +99,17 @@ def _days(table: Table, settings: WeatherSettings) -> pd.Series:
     if len(wrong := text[days.isna()].dropna()):
         raise InputError(f"{table.name}: {wrong.iloc[0]} is not a day of the calendar.")
     return days
+
+
+def _local_days(table: Table, column: str, settings: WeatherSettings) -> pd.Series:
+    """The day as written: in UTC, a midnight east of Greenwich would be the day before."""
+    cells = table.frame[column]
+    if isinstance(cells.dtype, pd.DatetimeTZDtype):
+        cells = cells.dt.tz_localize(None)
+    elif pd.api.types.is_string_dtype(cells):
+        cells = cells.str.replace(_ZONE, r"\1", regex=True)
+    local = dataclasses.replace(table, frame=table.frame.assign(**{column: cells}))
+    return local.dates(column, day_first=settings.day_first).dt.normalize()
 
 
 def _positions(table: Table, rows: pd.Index, settings: WeatherSettings) -> pd.DataFrame:
@@ -109,7 +122,9 @@ def _positions(table: Table, rows: pd.Index, settings: WeatherSettings) -> pd.Da
         axis: table.require(chosen[axis]) if axis in chosen else table.require(*usual)
         for axis, usual in names.items()
     }
-    positions = pd.DataFrame({axis: table.numbers(c) for axis, c in columns.items()}).loc[rows]
+    positions = pd.DataFrame(
+        {axis: table.numbers(c, decimal=settings.decimal) for axis, c in columns.items()}
+    ).loc[rows]
     if len(positions.dropna().drop_duplicates()) <= 1:
         return anywhere
     if not (positions.abs() <= [360, 90]).all(axis=None):

@@ -33,6 +33,9 @@ class WeatherSettings(Section):
     """A table's own names, where they are not recognised."""
     units: dict[Measure | Literal["temperature"], str] = Field(default_factory=dict)
     """The units that a table does not state."""
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    """These two settle a table whose numbers or dates can be read in two ways."""
 
     @field_validator("source")
     @classmethod
