@@ -11,8 +11,14 @@ import pyarrow.compute as pc
 
 from yieldcast.core import journal
 from yieldcast.core.cells.dates import STAMP, read_dates
-from yieldcast.core.cells.numbers import Habits, decimal_marks, opens_with_numbers, read_numbers
-from yieldcast.core.cells.text import SAMPLE_ROWS, CellError, matches, may_hold, trimmed
+from yieldcast.core.cells.numbers import (
+    Habits,
+    decimal_marks,
+    opens_with_numbers,
+    read_numbers,
+    without_unit,
+)
+from yieldcast.core.cells.text import SAMPLE_ROWS, CellError, cleaned, matches, may_hold, trimmed
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.names import fold
 
@@ -75,11 +81,8 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """Trimmed text, missing where empty. A whole number has no decimal point."""
-        cells = trimmed(self._cells(column))
-        if not all(chunk.buffers()[2].to_pybytes().isascii() for chunk in cells.chunks if chunk):
-            cells = _composed(cells)
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        return self._series(pd.array(cells.cast(pa.large_string()), dtype="str"), column)
+        chunks = [cleaned(chunk) for chunk in self._cells(column).chunks]
+        return self._series(pd.array(pa.chunked_array(chunks, pa.large_string()), "str"), column)
 
     def numbers(self, column: str, strict: bool = True, decimal: str | None = None) -> pd.Series:
         """Floats, NaN where missing or infinite.
@@ -91,11 +94,12 @@ class Table:
         if pd.api.types.is_numeric_dtype(cells):
             values = cells.to_numpy(float, na_value=np.nan)
             return self._series(np.where(np.isinf(values), np.nan, values), column)
+        written = without_unit(self._cells(column), str(column))
         try:
-            values = read_numbers(self._cells(column), lambda: self._habits, strict, decimal)
+            values = read_numbers(written, lambda: self._habits, strict, decimal)
         except CellError as error:
-            raise self._located(error, column) from None
-        return self._series(np.require(values, requirements="W"), column)
+            raise self._located(error, column, written) from None
+        return self._series(values, column)
 
     def dates(self, column: str, strict: bool = True, day_first: bool | None = None) -> pd.Series:
         """Time stamps with no zone, NaT where missing. Those given with a zone become UTC.
@@ -111,18 +115,23 @@ class Table:
         try:
             stamps = read_dates(self._cells(column), strict, day_first, assume)
         except CellError as error:
-            raise self._located(error, column) from None
-        return self._series(np.require(stamps, requirements="W"), column)
+            raise self._located(error, column, self._cells(column)) from None
+        return self._series(stamps, column)
 
     def typed(self, column: str) -> pd.Series:
         """Numbers if the column holds nothing else, otherwise text.
 
         Digits that a number would lose, as in 007 or a 19-digit parcel code, make it text.
         """
-        if pd.api.types.is_numeric_dtype(self.frame[column]):
+        given = self.frame[column]
+        if pd.api.types.is_integer_dtype(given) and (given.abs() > 2**53).any():
+            return self.text(column)
+        if pd.api.types.is_numeric_dtype(given):
             return self.numbers(column)
         cells = self._cells(column)
-        if not opens_with_numbers(cells) or _holds_identifiers(cells):
+        if not opens_with_numbers(
+            without_unit(cells[:SAMPLE_ROWS], str(column))
+        ) or _holds_identifiers(cells):
             return self.text(column)
         try:
             return self.numbers(column)
@@ -166,19 +175,12 @@ class Table:
     def _series(self, values: object, column: str) -> pd.Series:
         return pd.Series(values, self.frame.index, name=column, copy=False)
 
-    def _located(self, error: CellError, column: str) -> InputError:
-        row = pc.index(trimmed(self._cells(column)), error.value).as_py()
+    def _located(self, error: CellError, column: str, cells: pa.ChunkedArray) -> InputError:
+        row = pc.index(trimmed(cells), error.value).as_py()
         message = f"{self.where(row)}, column {column!r}: {error.value[:60]!r} {error.problem}"
         if error.setting is None:
             return InputError(message)
         return AmbiguousError(message, error.setting, _CHOICES[error.setting])
-
-
-def _composed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Accents joined to their letters, so that a name typed on a Mac equals its twin."""
-    coded = pc.dictionary_encode(cells.combine_chunks())
-    names = pd.Series(coded.dictionary.to_pylist(), dtype="str").str.normalize("NFC")
-    return pa.chunked_array([pa.array(names.tolist(), cells.type).take(coded.indices)])
 
 
 def _holds_identifiers(cells: pa.ChunkedArray) -> bool:

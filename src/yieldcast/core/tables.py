@@ -6,6 +6,7 @@ import io
 import zipfile
 import zlib
 from pathlib import Path
+from typing import IO, cast
 
 import pyarrow as pa
 
@@ -69,7 +70,7 @@ def _read_by_content(name: str, opener: Opener, size: int, sheet: str | None) ->
             return read_delimited(name, opener, MAX_BYTES)
         packed = opening + stream.read()
     limit = min(max(size * MAX_EXPANSION, _ALWAYS_UNPACKED_BYTES), MAX_BYTES)
-    return read_delimited(name, lambda: gzip.open(io.BytesIO(packed)), limit)  # type: ignore[arg-type,return-value]
+    return read_delimited(name, lambda: cast(IO[bytes], gzip.open(io.BytesIO(packed))), limit)
 
 
 def _read_parquet(name: str, opener: Opener) -> Table:

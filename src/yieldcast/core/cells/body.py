@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from yieldcast.core import journal
 from yieldcast.core.cells.header import Header, Row, filled, is_value
+from yieldcast.core.cells.numbers import ends_with_unit
 from yieldcast.core.cells.text import BLANKS, MISSING, matches, trimmed
 from yieldcast.core.errors import InputError
-from yieldcast.core.names import fold
 from yieldcast.core.table import Table
 
 _TOTALS = r"(grand |sub-?)?total(s|e|t|es)?|totaal|gesamt(summe|ergebnis)?|(zwischen)?summe"
@@ -40,6 +40,7 @@ def build_table(name: str, header: Header, cells: pa.Table, separator: str) -> T
         journal.notify(name, f"{lines} left out as totals or notes ({example[:40]!r}).")
         dropped[left_out] = True
     kept = len(cells) - int(dropped.sum())
+    numbers: np.ndarray | range
     if dropped[:kept].any():
         cells, numbers = cells.filter(~dropped), np.flatnonzero(~dropped) + first_line
     else:
@@ -85,9 +86,10 @@ def _is_footer(row: Row, above: Sequence[Row]) -> bool:
     if _SUMMARY.fullmatch(first):
         # A field may be called Max; but then it has a crop or a farm, as the other rows do.
         words = [cell for cell in row if cell.lower() not in MISSING and not is_value(cell)]
+        has_figures = any(map(is_value, row))
         return len(words) == 1 and (
             re.fullmatch(f"({_TOTALS}|sum):?", first, re.IGNORECASE) is not None
-            or filled(row) < max(map(filled, records))
+            or (has_figures and filled(row) < max(map(filled, records)))
             or _is_set_off(above)
             or any(_SUMMARY.fullmatch(other[0]) for other in records[-1:])
         )
@@ -168,7 +170,7 @@ def _named_columns(
             continue
         plain = " ".join(written.split()) or str(position)
         unit = unit.strip("()[] ")
-        says_more = unit.lower() not in MISSING and not _ends_with(plain, unit)
+        says_more = unit.lower() not in MISSING and not ends_with_unit(plain, unit)
         label = wanted = f"{plain} ({unit})" if says_more else plain
         copies = 1
         while label in columns:
@@ -178,10 +180,6 @@ def _named_columns(
         if label != plain:
             plain_names[label] = plain
     return columns, plain_names
-
-
-def _ends_with(name: str, unit: str) -> bool:
-    return name.endswith(unit) or f"_{fold(name)}".endswith(f"_{fold(unit)}")
 
 
 def _is_empty(column: pa.ChunkedArray) -> bool:

@@ -1,4 +1,4 @@
-"""Dates and times as they are written around the world. One column has one order of day and month."""
+"""Dates and times as they are written around the world. A column has one order of its parts."""
 
 import datetime as dt
 import functools
@@ -57,11 +57,9 @@ def read_dates(
     nothing settles is chosen and told to `assume`.
     """
     for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        standard = cast(cells, kind)
-        if standard is not None:
-            stamps = standard.to_numpy()
-            if not (_implausible(stamps) & ~np.isnat(stamps)).any():
-                return stamps
+        stamps = cast(cells, kind)
+        if stamps is not None and not (_implausible(stamps) & ~np.isnat(stamps)).any():
+            return stamps
     read = functools.partial(_read_any, strict=strict, day_first=day_first, assume=assume)
     return by_distinct(present(cells), read)
 

@@ -10,6 +10,7 @@ from yieldcast.core.cells.text import MISSING
 
 Row = Sequence[str]
 
+_MOST_DETAILS = 30
 _VALUE = re.compile(
     r"[-+(\N{MINUS SIGN}]?[.,]?\d[\d.,:/'\s+TZ-]*([eE][+-]?\d+|[AaPp][Mm]|%|\))?"
     r"|\d\d?[ .-]+[^\W\d]{3,9}[ .,-]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
@@ -49,15 +50,15 @@ def find_header(rows: Sequence[Row]) -> Header:
     full = full or [at for at, row in enumerate(rows) if filled(row) >= usual]
     data = next((at for at in full if any(map(is_value, rows[at]))), full[0] + 1)
     candidates = [at for at in range(data) if _could_name(rows[at], usual)]
-    if data < len(rows) and not candidates and _names_with_numbers(rows[data], rows[data + 1 :]):
-        candidates = [data]
+    if data < len(rows) and not candidates:
+        candidates = _header_among_values(rows, data, usual)
     if not candidates:
         return Header([], [], _first_record(rows, data))
 
-    def merit(at: int) -> tuple[int, int]:
+    def merit(at: int) -> tuple[int, int, bool]:
         # A title is set off from its table by an empty line.
         labels = {cell for cell in rows[at] if _is_label(cell) and not _UNIT.fullmatch(cell)}
-        return len(labels), sum(not any(row) for row in rows[:at])
+        return len(labels), sum(not any(row) for row in rows[:at]), not _is_remark(rows[at])
 
     at = max(candidates, key=merit)
     names = [rows[at][0].removeprefix("# "), *rows[at][1:]]
@@ -79,6 +80,21 @@ def _could_name(row: Row, usual: int) -> bool:
     return not any(map(is_value, row)) and filled(row) > usual / 2
 
 
+def _header_among_values(rows: Sequence[Row], data: int, usual: int) -> list[int]:
+    """A header under details such as `Year,2024`, or one that holds numbers itself."""
+    for at in range(data + 1, min(data + _MOST_DETAILS, len(rows))):
+        row = rows[at]
+        if _could_name(row, usual) and filled(row) >= usual and _labels_values(row, rows[at + 1 :]):
+            if not _holds_units(row, rows[at + 1 :]):
+                return [at]
+            break
+    return [data] if _names_with_numbers(rows[data], rows[data + 1 :]) else []
+
+
+def _labels_values(row: Row, below: Sequence[Row]) -> bool:
+    return any(_is_label(row[at]) for at in _value_columns(below) if at < len(row))
+
+
 def _first_record(rows: Sequence[Row], data: int) -> int:
     """With no header, the table starts at the first line that holds a value."""
     starts = (at for at, row in enumerate(rows[:data]) if any(map(is_value, row)))
@@ -95,11 +111,10 @@ def _names_with_numbers(row: Row, below: Sequence[Row]) -> bool:
     values = [cell for cell in row if is_value(cell)]
     if len(set(values)) < len(values):
         return False
-    if any(_is_label(row[at]) for at in _value_columns(below) if at < len(row)):
+    years = len(values) > 1 and all(re.match(r"(19|20)\d\d(-|$)", cell) for cell in values)
+    if years and any(map(_is_label, row)) and all(a < b for a, b in pairwise(values)):
         return True
-    if sum(map(_is_label, row)) and all(re.match(r"(19|20)\d\d(-|$)", cell) for cell in values):
-        return len(values) > 1 and all(a < b for a, b in pairwise(values))
-    return False
+    return _labels_values(row, below)
 
 
 def _holds_units(row: Row, below: Sequence[Row]) -> bool:

@@ -5,6 +5,7 @@ failing that the rest of its table.
 """
 
 import functools
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,7 +22,9 @@ from yieldcast.core.cells.text import (
     may_hold,
     present,
 )
+from yieldcast.core.names import fold
 
+_ROWS_FOR_A_UNIT = 20
 _OTHER = {".": ",", ",": "."}
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _RESPELLINGS = (
@@ -53,8 +56,25 @@ def read_numbers(
     if values is None:
         read = functools.partial(_read_any, habits=habits, strict=strict, decimal=decimal)
         return by_distinct(present(cells), read)
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
+    values[np.isinf(values)] = np.nan
+    return values
+
+
+def without_unit(cells: pa.ChunkedArray, heading: str) -> pa.ChunkedArray:
+    """Drop the unit from cells such as "5.2 t/ha", if it is the one that `heading` ends with."""
+    for cell in cells[:_ROWS_FOR_A_UNIT].drop_null().to_pylist():
+        unit = re.fullmatch(r"[-+]?[\d.,\s]*\d\s*([^\d\s.,].*)", cell.strip())
+        if unit and ends_with_unit(heading, unit[1]):
+            return pc.replace_substring(cells, unit[1], "")
+    return cells
+
+
+def ends_with_unit(heading: str, unit: str) -> bool:
+    if not fold(unit):
+        return heading.rstrip(")] ").endswith(unit)
+    # The "ha" of "t/ha" is no unit of its own.
+    before = f"_{fold(heading)}".removesuffix(f"_{fold(unit)}")
+    return before != f"_{fold(heading)}" and not re.search(r"_(t|kg|dt|bu|lb|per)$", before)
 
 
 def opens_with_numbers(cells: pa.ChunkedArray) -> bool:
@@ -77,9 +97,7 @@ def _read_uniform(
     if mark == ",":
         cells = pc.replace_substring(cells, ",", ".")
     numbers = cast(cells, pa.float64())
-    if numbers is None:
-        numbers = cast(present(cells), pa.float64())
-    return None if numbers is None else numbers.to_numpy()
+    return cast(present(cells), pa.float64()) if numbers is None else numbers
 
 
 def _plainly_decimal(cells: pa.ChunkedArray, mark: str, habits: Callable[[], Habits]) -> bool:
@@ -148,7 +166,6 @@ def _respelt(cells: pa.Array) -> pa.Array:
     cells = pc.utf8_normalize(cells, "NFKC")
     for pattern, replacement in _RESPELLINGS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
-    # With spaces between its thousands, a mark is decimal whatever follows it.
     joined = pc.replace_substring_regex(cells, r"[^\d.,+-]", "")
     return pc.if_else(matches(cells, _SPACED_GROUPS), joined, cells)
 

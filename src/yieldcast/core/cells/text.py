@@ -1,5 +1,6 @@
 """Columns of text in Arrow's form, and what every kind of cell shares."""
 
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 SAMPLE_ROWS = 1000
+_ROWS_AT_ONCE = 250_000
 
 _MISSING_WORDS = ("na", "n/a", "n.a.", "n.a", "nan", "<na>", "nat", "null", "none", "nil", "nd")
 _MORE_WORDS = ("n.d.", "n/d", "s/d", "k.a.", "missing", "unknown", "no data", "nodata")
@@ -15,7 +17,7 @@ _MARKS = ("", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", ".", "..", "?", "\
 MISSING = frozenset((*_MISSING_WORDS, *_MORE_WORDS, *_ERRORS, *_MARKS))
 """How people and programs write that there is no number or date, in lower case."""
 
-BLANKS = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
+BLANKS = " \t\r\n\0\x1a\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\ufeff"
 
 
 class CellError(Exception):
@@ -46,19 +48,32 @@ def may_hold(cells: pa.ChunkedArray, character: str) -> bool:
     return any(character.encode() in buffer.to_pybytes() for buffer in buffers if buffer)
 
 
+def cleaned(cells: pa.Array) -> pa.Array:
+    """Trimmed text, null where empty, with accents joined to their letters as most systems do."""
+    cells = trimmed(cells)
+    if pc.any(pc.invert(pc.string_is_ascii(cells))).as_py():
+        coded = pc.dictionary_encode(cells)
+        names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
+        cells = pa.array(names).take(coded.indices)
+    return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.large_string())
+
+
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     found = pc.match_substring_regex(cells, pattern)
     return found.fill_null(False).to_numpy(zero_copy_only=False)
 
 
-def cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray | None:
+def cast(cells: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
     """`cells` as `kind`, or None if any is not written in the standard way."""
     try:
         # Arrow fails slowly, so a column of another kind is told by its first cells.
-        cells[:100].cast(kind)
-        return cells.cast(kind)
+        values = np.empty(len(cells), cells[:100].cast(kind).to_numpy().dtype)
+        for start in range(0, len(cells), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            values[rows] = cells[rows].cast(kind).to_numpy()
     except pa.ArrowInvalid:
         return None
+    return values
 
 
 def by_distinct(cells: pa.ChunkedArray, read: Callable[[pa.Array], np.ndarray]) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Workbooks: which sheet holds the table, and its cells as text."""
 
 import io
+import re
 import zipfile
 from collections.abc import Iterator
 
@@ -17,6 +18,7 @@ from yieldcast.core.table import Table
 
 MAX_UNPACKED_BYTES = 1_000_000_000
 _HEAD_ROWS = 200
+_YEAR_OR_DATE = re.compile(r"(19[89]|20[0-4])\d([-/].+)?")
 
 Rows = list[list[str]]
 
@@ -62,10 +64,23 @@ def _sheets(
             known = ", ".join(s.name for s in sheets)
             raise InputError(f"{name} has no sheet {wanted!r}. It has: {known}.")
     for title in titles:
-        cells = workbook.get_sheet_by_name(title).to_python(skip_empty_area=False)
-        rows = [[_as_text(cell) for cell in row] for row in cells]
+        try:
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
+        except calamine.MergedCellsNotSupported:
+            sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
+        rows = [[_as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            _fill_down(rows[top : bottom + 1], left)
         if any(map(any, rows[:_HEAD_ROWS])):
             yield title, rows
+
+
+def _fill_down(rows: Rows, column: int) -> None:
+    """A name or year merged over several rows holds for each. An amount would count twice."""
+    label = rows[0][column] if rows and column < len(rows[0]) else ""
+    if label and (not is_value(label) or _YEAR_OR_DATE.fullmatch(label)):
+        for row in rows[1:]:
+            row[column] = label
 
 
 def _as_text(cell: object) -> str:

@@ -35,11 +35,11 @@ _QUANTITIES: dict[Role, str] = {
     "moisture": "moisture mc feuchte feuchtigkeit kornfeuchte humidite humedad umidade vann",
 }
 _DRY = {"dry", "dried", "standard", "trocken", "sec", "seco"}
-_QUALIFIERS = _DRY | set(
-    """wet fresh nass humide humedo total net average avg mean grain crop field harvested sown
-    planted declared actual reported weighed content in en per pro par por je pct percent 1
-    metric""".split()
+_OTHER_QUALIFIERS = (
+    "wet fresh nass humide humedo total net average avg mean grain crop field harvested sown "
+    "planted declared actual reported weighed content in en per pro par por je pct percent 1 metric"
 )
+_QUALIFIERS = {*_DRY, *_OTHER_QUALIFIERS.split()}
 
 BUSHEL, TON = "bushel", "ton"
 _MASSES: dict[str, float | str] = {
@@ -106,7 +106,7 @@ def holds_amounts(table: Table) -> bool:
 
 def read_heading(column: str) -> Heading:
     """Read a name such as "Yield (bu/ac)". Any unknown word, as in "Yield goal", leaves no role."""
-    words = _words(re.sub(r"(?<=[a-z]{3})(?=[A-Z])| #\d+$", " ", str(column)))
+    words = _words(re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])| #\d+$", " ", str(column)))
     unit = _unit_in(words)
     roles = [role for role, names in _QUANTITIES.items() if set(words) & set(names.split())]
     known = {*_QUALIFIERS, *_MASSES, *_AREAS, *(w for r in roles for w in _QUANTITIES[r].split())}

@@ -6,6 +6,7 @@ import pandas as pd
 from yieldcast.core import journal
 from yieldcast.core.crops import crop_named
 
+_LOWEST_T_HA = 0.03
 _HIGHEST_OF_ANY_CROP_T_HA = 300.0
 _TIMES_THE_MEDIAN = 3
 _FEWEST_FOR_A_MEDIAN = 30
@@ -26,6 +27,7 @@ def set_aside_impossible(records: pd.DataFrame) -> pd.DataFrame:
         "area is not above zero": records["area_ha"] <= 0,
         "negative yield": amounts < 0,
         "nothing harvested or delivered": amounts == 0,
+        "too little for a harvest; check the unit": yields < _LOWEST_T_HA,
         "more than the crop can yield": yields > highest.fillna(_HIGHEST_OF_ANY_CROP_T_HA),
         f"over {_TIMES_THE_MEDIAN} times the season's median": highest.isna()
         & (yields > _TIMES_THE_MEDIAN * usual),

@@ -81,12 +81,12 @@ def is_records_table(table: Table) -> bool:
     head = Table(table.name, table.frame.head(100))
     others = [column for column in table.columns if column not in columns.values()]
     measures = sum(head.numbers(column, strict=False).notna().any() for column in others)
-    return measures <= _MOST_OTHER_MEASURES
+    return bool(measures <= _MOST_OTHER_MEASURES)
 
 
 def _tables(entries: Sequence[RecordSettings]) -> Iterator[tuple[Table, RecordSettings]]:
     """Each table once. A file's own entry comes before that of a folder which holds it."""
-    seen = set()
+    seen: set[tuple[object, ...]] = set()
     for entry in sorted(entries, key=lambda entry: entry.path.is_dir()):
         in_folder = entry.path.is_dir()
         for path in _files_in(entry.path) if in_folder else [entry.path]:

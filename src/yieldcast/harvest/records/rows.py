@@ -74,6 +74,9 @@ def read_rows(table: Table, settings: RecordSettings) -> pd.DataFrame:
 
     nameless = (rows["farm"] == "") & (rows["field"] == "")
     _refuse(table, nameless, "neither a field nor a farm is named. Fill it in, or delete the line.")
+    for role in ("farm", "crop"):
+        if 0 < (blank := int((rows[role] == "").sum())) < len(rows):
+            journal.notify(table.name, f"No {role} is named on {blank:,} of {len(rows):,} rows.")
     timeless = rows["season"].isna() & rows["date"].isna()
     _refuse(table, timeless, "there is no season or date. Fill it in, or set `season`.")
     return rows
@@ -118,7 +121,7 @@ def _seasons(table: Table, column: str) -> pd.Series:
 
 def _harvest_year(text: str) -> float:
     """2024 for "2024", "Harvest 2024" and "2023/24"."""
-    match = _SEASON.fullmatch(text)
+    match = _SEASON.fullmatch(re.sub(r"^([12])[.,\s](\d{3})$", r"\1\2", text))
     if match is None:
         return np.nan
     if match[2] is None:
@@ -173,9 +176,9 @@ def _positions(table: Table, columns: dict[Role, str]) -> dict[str, pd.Series]:
     limits: dict[Role, int] = {"lon": 180, "lat": 90}
     for role, limit in limits.items():
         if role in columns:
-            cells = Table(table.name, table.frame[[columns[role]]], lines=table.lines)
-            mark = "," if cells.text(columns[role]).str.contains(",").any() else "."
-            degrees = cells.numbers(columns[role], decimal=mark)
+            # Degrees have no thousands, so any mark in them is decimal.
+            mark = "," if table.text(columns[role]).str.contains(",").any() else "."
+            degrees = table.numbers(columns[role], decimal=mark)
             _refuse(table, degrees.abs() > limit, "is not in degrees.", columns[role])
             positions[role] = degrees
     if len(positions) == 2:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections.abc import Callable
+from pathlib import PurePath
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ def add_up(
     rows: pd.DataFrame, calendar: Calendar, as_of: dt.date, lat: float | None
 ) -> pd.DataFrame:
     rows = _as_of(_with_seasons(rows, calendar, lat), pd.Timestamp(as_of))
-    rows = _without_copies(rows)
+    rows = _with_parts_weighed(_without_copies(rows))
     groups = rows.groupby("record")
     records = groups[["farm", "field", "season", "crop", "lon", "lat"]].first()
     records["region"] = rows["region"].replace("", None).groupby(rows["record"]).first().fillna("")
@@ -30,7 +31,9 @@ def add_up(
     weighed = groups["production_t"].sum(min_count=1)
     stated = _stated_yields(rows)
     area = area.fillna((weighed / stated).where(stated > 0))
-    measured = (weighed / area).where(area > 0)
+    # A part that is listed with no amount must not thin the yield of those that have one.
+    weighed_area = _areas(rows[rows["production_t"].notna()]).reindex(area.index).fillna(area)
+    measured = (weighed / weighed_area).where(weighed_area > 0)
     records["area_ha"] = area
     records["yield_t_ha"] = measured.fillna(stated)
     records["production_t"] = weighed.fillna(stated * area.where(area > 0))
@@ -92,8 +95,19 @@ def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
     first_source = rows.groupby(same, dropna=False)["source"].transform("first")
     copied = (rows["source"] != first_source) & rows["known_on"].notna()
     for source, count in rows.loc[copied, "source"].value_counts(sort=False).items():
-        journal.notify(str(source), f"Rows that another file has too were counted once: {count:,}.")
+        message = f"Rows that another file has too were counted once: {count:,}."
+        journal.notify(PurePath(str(source)).name, message)
     return rows[~copied]
+
+
+def _with_parts_weighed(rows: pd.DataFrame) -> pd.DataFrame:
+    """Where some parts of a record give a production, those that give a yield need one too."""
+    weighed = rows["production_t"].notna()
+    in_file = [rows["record"], rows["source"]]
+    of_this_area = weighed.groupby([*in_file, rows["area_ha"]], dropna=False).transform("any")
+    sized = (weighed & rows["area_ha"].notna()).groupby(in_file).transform("any")
+    implied = (rows["yield_t_ha"] * rows["area_ha"]).where(sized & ~of_this_area)
+    return rows.assign(production_t=rows["production_t"].fillna(implied))
 
 
 def _areas(rows: pd.DataFrame) -> pd.Series:
