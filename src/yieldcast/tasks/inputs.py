@@ -14,6 +14,7 @@ from yieldcast.core.seasons import Calendar, Window
 from yieldcast.core.settings.project import Project
 from yieldcast.core.store import Store
 from yieldcast.harvest.harvest import Harvest
+from yieldcast.harvest.labelling import label_fields, load_declarations
 from yieldcast.harvest.project import load_harvests
 from yieldcast.harvest.records import load_records
 from yieldcast.imagery.archive import Archive
@@ -38,8 +39,20 @@ class Inputs:
         return read_fields(self.project.fields) if self.project.fields else []
 
     @cached_property
+    def folds(self) -> dict[Field, str | None]:
+        """Each field, with the fold in which its label asks for it to be held out."""
+        labels = self.project.crops.labels if self.project.crops else None
+        return label_fields(labels, self.boundaries, self.calendar, self.as_of, self.lat or 0)
+
+    @cached_property
     def fields(self) -> list[Field]:
-        return self.boundaries
+        """The boundaries, with the farms and crops that labels give them."""
+        return list(self.folds)
+
+    @cached_property
+    def declarations(self) -> pd.DataFrame:
+        path = self.project.crops.declarations if self.project.crops else None
+        return load_declarations(path, self.calendar, self.as_of, self.lat or 0)
 
     def fields_in(self, season: int) -> list[Field]:
         """The boundaries of that season, and those with no season that none of them replaces."""

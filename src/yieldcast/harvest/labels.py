@@ -1,0 +1,106 @@
+"""What people say stands where: a crop for each field, or each farm's declared crops."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core.boundaries import ID_COLUMNS
+from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.journal import notify
+from yieldcast.core.names import fold
+from yieldcast.core.table import Table
+from yieldcast.core.tables import read_table
+from yieldcast.core.units import ACRE_HA
+
+_FARM = ("farm", "farm_id", "farm_name", "holding", "betrieb")
+_SEASON = ("season", "year", "harvest_year", "jahr")
+_CROP = ("crop", "crop_type", "crop_name", "kultur", "frucht")
+_HECTARES = {"ha": 1.0, "hectares": 1.0, "daa": 0.1, "m2": 1e-4, "ac": ACRE_HA, "acres": ACRE_HA}
+
+
+def read_labels(path: Path) -> pd.DataFrame:
+    """The columns `farm, field, season, crop, fold`.
+
+    `farm` is empty, and `season`, `crop` and `fold` are missing, where the file gives none. A row
+    with no crop still tells which farm a field belongs to.
+    """
+    table = read_table(path)
+    if not table.find(*_FARM):
+        table.require(*_CROP)
+    labels = pd.DataFrame(
+        {
+            "farm": _text(table, *_FARM).fillna(""),
+            "field": table.text(table.require(*ID_COLUMNS)),
+            "season": _seasons(table),
+            "crop": _text(table, *_CROP),
+            "fold": _text(table, "fold"),
+        }
+    )
+    _refuse(table, labels["field"].isna() & labels["crop"].notna(), "a crop, but no field")
+    if labels["season"].notna().any():
+        _refuse(table, labels["season"].isna() & labels["crop"].notna(), "a crop, but no season")
+    return labels.dropna(subset="field").drop_duplicates().reset_index(drop=True)
+
+
+def read_declarations(path: Path) -> pd.DataFrame:
+    """The columns `farm, season, crop, area_ha`, with a row for each farm, season and crop.
+
+    `area_ha` is missing where only the crop is known. Several rows of one crop are added up, and a
+    crop with no hectares at all was not grown.
+    """
+    table = read_table(path)
+    table.require(*_SEASON)
+    rows = pd.DataFrame(
+        {
+            "farm": table.text(table.require(*_FARM)),
+            "season": _seasons(table),
+            "crop": table.text(table.require(*_CROP)),
+            "area_ha": _hectares(table),
+        }
+    )
+    _refuse(table, rows["area_ha"] < 0, "a negative area")
+    for needed in ("farm", "season"):
+        _refuse(table, rows[needed].isna() & rows["crop"].notna(), f"a crop, but no {needed}")
+    if unnamed := (rows["crop"].isna() & rows["area_ha"].notna()).sum():
+        notify(table.name, f"{unnamed} rows have an area but no crop, and are left out.")
+    rows = rows[rows["crop"].notna() & (rows["area_ha"] != 0)].astype({"season": "int64"})
+    spelled = rows.groupby(rows["crop"].map(crop_key))["crop"].transform("first")
+    crops = rows.assign(crop=spelled).groupby(["farm", "season", "crop"], sort=False)
+    return crops["area_ha"].sum(skipna=False).reset_index()
+
+
+def crop_key(spelling: str) -> str:
+    """Equal for two spellings of one class, which differ only in case, accents or punctuation."""
+    return fold(spelling) or spelling
+
+
+def _text(table: Table, *names: str) -> pd.Series:
+    column = table.find(*names)
+    return table.text(column) if column else pd.Series(index=table.frame.index, dtype="str")
+
+
+def _seasons(table: Table) -> pd.Series:
+    column = table.find(*_SEASON)
+    years = table.numbers(column) if column else pd.Series(np.nan, table.frame.index)
+    whole = years.between(FIRST_YEAR, LAST_YEAR) & (years % 1 == 0)
+    _refuse(table, years.notna() & ~whole, "a season that is not a full year, such as 2024")
+    return years.astype("Int64")
+
+
+def _hectares(table: Table) -> pd.Series:
+    for unit, hectares in _HECTARES.items():
+        if column := table.find(f"area_{unit}", unit):
+            return table.numbers(column) * hectares
+    if unclear := [column for column in table.columns if "area" in fold(column).split("_")]:
+        raise AmbiguousError(
+            f"{table.name}: the column {unclear[0]!r} is not an area with a known unit. Call it "
+            "area_ha, area_daa, area_ac or area_m2."
+        )
+    return pd.Series(np.nan, table.frame.index)
+
+
+def _refuse(table: Table, wrong: pd.Series, fault: str) -> None:
+    if wrong.any():
+        raise InputError(f"{table.where(int(wrong.argmax()))} has {fault}. Mend or remove the row.")

@@ -1,0 +1,92 @@
+"""Imagery of fields whose crop, and so whose season, is not known."""
+
+import datetime as dt
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yieldcast.core.digest import digest
+from yieldcast.core.fields import Field
+from yieldcast.core.seasons import Window
+from yieldcast.core.workers import each
+from yieldcast.features.crop_curves import WEEK_DAYS, band_curves
+from yieldcast.imagery.archive import Archive, Stack
+from yieldcast.imagery.series import BANDS
+from yieldcast.tasks.inputs import Inputs
+
+_FIRST_SEASON = 2015
+"""Sentinel-2's first."""
+_BEFORE_FIRST_HARVEST = dt.timedelta(days=210)
+_BEFORE_LAST_HARVEST = dt.timedelta(days=300)
+_BATCH = 32
+
+Job = tuple[Stack, NDArray[np.bool_], NDArray]
+
+
+class Outlook:
+    """One window a season for all the `crops` that a field might bear, cut at the as-of date."""
+
+    def __init__(self, inputs: Inputs, archive: Archive, crops: Sequence[str]) -> None:
+        self._inputs, self._archive, self._crops = inputs, archive, crops
+        self._windows: dict[int, Window] = {}
+        self._last_days: dict[int, dt.date | None] = {}
+
+    def window(self, season: int) -> Window:
+        """It leaves out the autumn before, when the last season's crops are still standing."""
+        if season not in self._windows:
+            calendar, lat = self._inputs.calendar, self._inputs.lat or 0
+            windows = [calendar.window(crop, season, lat) for crop in self._crops]
+            ends = [window.end for window in windows]
+            earliest = min(min(ends) - _BEFORE_FIRST_HARVEST, max(ends) - _BEFORE_LAST_HARVEST)
+            start = max(min(window.start for window in windows), earliest)
+            self._windows[season] = Window(start, max(ends))
+        return self._windows[season]
+
+    def horizon(self, season: int) -> int:
+        """How many days of the season lie after the as-of date."""
+        return self.window(season).horizon_on(self._inputs.as_of)
+
+    def last_day(self, season: int) -> dt.date | None:
+        """That of the season's last scene of any field. Asking fetches the season."""
+        if season not in self._last_days:
+            window = self.window(season).until(self._inputs.as_of)
+            fields = self._inputs.fields_in(season) if window.start <= window.end else []
+            self._archive.fetch([(field, window) for field in fields])
+            days = (day for field in fields for day in self._archive.days(field, window))
+            self._last_days[season] = max(days, default=None)
+        return self._last_days[season]
+
+    def latest_season(self) -> int | None:
+        """The latest that has any imagery."""
+        seasons = range(self._inputs.as_of.year + 1, _FIRST_SEASON - 1, -1)
+        return next((season for season in seasons if self.last_day(season)), None)
+
+    def curves(self, units: Sequence[tuple[Field, int]], horizon: int) -> NDArray[np.float32]:
+        """Units by weeks by BANDS, up to `horizon` days before each season's end."""
+        usual = self.window(_FIRST_SEASON)
+        weeks = max((usual.day_at(horizon) - usual.start).days // WEEK_DAYS, 1)
+        cuts = {s: self.window(s).until(self.window(s).day_at(horizon)) for _, s in set(units)}
+        wanted = [(field, cuts[season]) for field, season in units]
+        self._archive.fetch([(f, window) for f, window in wanted if window.start <= window.end])
+        shelf = self._inputs.store.cache("crop-curves")
+        keys = [digest(f.ground, self._archive.key(f, w), w, weeks) for f, w in wanted]
+        curves = {key: shelf.get(key) for key in keys}
+        missing = [(k, unit) for k, unit in zip(keys, wanted, strict=True) if curves[k] is None]
+        batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
+        jobs = ([self._job(*unit, weeks) for _, unit in batch] for batch in batches)
+        results = each(_curves, jobs, "Tracing crops through the season") if batches else ()
+        for batch, traced in zip(batches, results, strict=True):
+            for (key, _), curve in zip(batch, traced, strict=True):
+                curves[key] = curve
+                shelf.put(key, curve)
+        return np.array([curves[key] for key in keys], np.float32).reshape(-1, weeks, len(BANDS))
+
+    def _job(self, field: Field, window: Window, weeks: int) -> Job:
+        last = np.datetime64(window.end, "D").astype(np.int64)
+        days = last - WEEK_DAYS * np.arange(weeks)[::-1]
+        return self._archive.stack(field, window), field.inside, days
+
+
+def _curves(jobs: list[Job]) -> list[NDArray]:
+    return [band_curves(stack.open(), inside, days) for stack, inside, days in jobs]
