@@ -1,93 +1,96 @@
 """The door to stored imagery. The as-of cut happens here, where imagery leaves the store."""
 
 import datetime as dt
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
+from typing import Protocol
 
-import numpy as np
-
-from yieldcast.core.digest import digest
+from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
-from yieldcast.core.packing import unpack
 from yieldcast.core.seasons import Window
-from yieldcast.core.settings.imagery import ImagerySettings
+from yieldcast.core.settings.imagery import SERVICES, ImagerySettings
 from yieldcast.core.store import Store
-from yieldcast.core.workers import each
-from yieldcast.imagery.geotiff import Scene, list_scenes, read_clips
-from yieldcast.imagery.series import ALL_BANDS, Series
+from yieldcast.imagery.fetching import SceneClips
+from yieldcast.imagery.listing import IMAGERY_SUFFIXES
+from yieldcast.imagery.series import Series
+
+CATALOGUE_SUFFIXES = (".json", ".geojson")
 
 
-@dataclass(frozen=True)
-class Stack:
-    """A field's stored clips, still packed: small to send to a worker, which opens it."""
+class Stack(Protocol):
+    """A field's imagery over some days: small to send to a worker, which opens it."""
 
-    shape: tuple[int, int]
-    bands: tuple[str, ...]
-    clips: tuple[tuple[dt.date, bytes], ...]
+    def open(self) -> Series: ...
 
-    def open(self) -> Series:
-        by_day: dict[dt.date, np.ndarray] = {}
-        for day, data in self.clips:
-            clip = unpack(data)
-            if clip["clear"].any():
-                values = np.where(clip["clear"], clip["values"] * np.float32(1e-4), np.nan)
-                earlier = by_day.get(day, values)
-                by_day[day] = np.where(np.isnan(earlier), values, earlier)
-        cube = np.array(list(by_day.values()), np.float32).reshape(-1, len(self.bands), *self.shape)
-        return Series(np.array(list(by_day), "datetime64[D]"), self.bands, cube)
+
+class _Source(Protocol):
+    def fetch(self, wanted: Sequence[tuple[Field, Window]]) -> None: ...
+
+    def bands(self) -> tuple[str, ...]: ...
+
+    def days(self, field: Field, window: Window) -> list[dt.date]: ...
+
+    def key(self, field: Field, window: Window) -> str: ...
+
+    def stack(self, field: Field, window: Window) -> Stack: ...
 
 
 class Archive:
     """A project's imagery as it was known on `as_of`."""
 
-    def __new__(cls, settings, store, as_of):
-        if Path(settings.source).is_file():
-            from yieldcast.imagery.means import FieldMeans
-
-            return FieldMeans(settings, as_of)
-        return super().__new__(cls)
-
     def __init__(self, settings: ImagerySettings, store: Store, as_of: dt.date) -> None:
-        self._settings, self._shelf, self._as_of = settings, store.kept("clips"), as_of
-        self._scenes = [s for s in list_scenes(Path(settings.source)) if s.day <= as_of]
-        self._found: dict[str, dict[str, dt.date]] = defaultdict(dict)
+        self._source, self._as_of = _open_source(settings, store, as_of), as_of
 
     def fetch(self, wanted: Sequence[tuple[Field, Window]]) -> None:
         """Bring into the store whatever it lacks of these fields over these days."""
-        missing = defaultdict(set)
-        for field, window in wanted:
-            for scene in self._scenes:
-                if window.start <= scene.day <= window.end and scene.touches(field):
-                    key = self._key(scene, field.grid.key)
-                    self._found[field.grid.key][key] = scene.day
-                    if key not in self._shelf:
-                        missing[scene].add(field.grid)
-        read = partial(read_clips, bands=self._settings.bands)
-        for scene, clips in zip(
-            missing, each(read, list(missing.items()), "Reading imagery"), strict=True
-        ):
-            for grid_key, clip in clips.items():
-                self._shelf.put(self._key(scene, grid_key), clip)
+        cut = ((field, window.until(self._as_of)) for field, window in wanted)
+        self._source.fetch([(field, window) for field, window in cut if window.start <= window.end])
+
+    def bands(self) -> tuple[str, ...]:
+        """The bands that any fetched scene has."""
+        return self._source.bands()
 
     def days(self, field: Field, window: Window) -> list[dt.date]:
         """The fetched days on which a scene covers the field, clear or not."""
-        return [day for day, _ in self._clips(field, window)]
+        return self._source.days(field, window.until(self._as_of))
 
     def key(self, field: Field, window: Window) -> str:
         """Changes whenever `stack` would, and is quick: it reads no pixels."""
-        return digest(self._clips(field, window))
+        return self._source.key(field, window.until(self._as_of))
 
     def stack(self, field: Field, window: Window) -> Stack:
-        clips = ((day, self._shelf.get_packed(key)) for day, key in self._clips(field, window))
-        bands = tuple(band for band in self._settings.bands if band in ALL_BANDS)
-        return Stack(field.grid.shape, bands, tuple((day, data) for day, data in clips if data))
+        return self._source.stack(field, window.until(self._as_of))
 
-    def _clips(self, field: Field, window: Window) -> list[tuple[dt.date, str]]:
-        found = self._found[field.grid.key].items()
-        return sorted((day, key) for key, day in found if window.start <= day <= window.end)
 
-    def _key(self, scene: Scene, grid_key: str) -> str:
-        return f"{grid_key}/{digest(scene.content, self._settings.bands)}"
+def is_service(source: str) -> bool:
+    """Whether `source` is a catalogue to search, and not a path."""
+    return source in SERVICES or source.startswith(("http://", "https://"))
+
+
+def _open_source(settings: ImagerySettings, store: Store, as_of: dt.date) -> _Source:
+    """Each kind of source is imported only when used, since start-up time counts."""
+    if is_service(settings.source):
+        from yieldcast.imagery.catalogue import Catalogue
+
+        catalogue = Catalogue(settings, store.kept("searches"), as_of)
+        return SceneClips(catalogue.scenes, settings, store.kept("clips"))
+
+    path = Path(settings.source)
+    if not path.exists():
+        raise InputError(
+            f"{settings.source}: no such file or folder. `source` under [imagery] is a path, the "
+            f"https address of a STAC API, or one of {', '.join(SERVICES)}."
+        )
+    if path.is_dir() or path.suffix.lower() in IMAGERY_SUFFIXES:
+        from yieldcast.imagery.folder import folder_scenes
+
+        scenes = folder_scenes(settings, store.cache("imagery-files"), as_of)
+    elif path.suffix.lower() in CATALOGUE_SUFFIXES:
+        from yieldcast.imagery.stac import file_scenes
+
+        scenes = file_scenes(settings, as_of)
+    else:
+        from yieldcast.imagery.means import FieldMeans
+
+        return FieldMeans(settings, as_of)
+    return SceneClips(lambda _: scenes, settings, store.kept("clips"))

@@ -1,63 +1,136 @@
-"""A folder of GeoTIFFs in any system, each dated by its name."""
+"""GeoTIFF and JPEG 2000 files: plain ones, and exports of Earth Engine and Copernicus Browser."""
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import PurePosixPath
 
-import numpy as np
 import rasterio
-import rasterio.warp
-import shapely
-from scipy import ndimage
 
-from yieldcast.core.digest import file_digest
-from yieldcast.core.fields import Field
-from yieldcast.core.grid import LON_LAT, Grid
-from yieldcast.imagery.series import ALL_BANDS
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.names import fold
+from yieldcast.core.settings.imagery import ImagerySettings
+from yieldcast.imagery import naming, reflectance
+from yieldcast.imagery.contents import Band, Member, Part, bounds_of
+from yieldcast.imagery.masks import MASKS
+from yieldcast.imagery.rasters import crs_of, lattice_of, on_disk
+from yieldcast.imagery.scene import Location
 
-
-@dataclass(frozen=True)
-class Scene:
-    path: Path
-    day: dt.date
-    footprint: shapely.Geometry
-    content: str
-
-    def touches(self, field: Field) -> bool:
-        return self.footprint.intersects(field.geometry)
-
-
-def list_scenes(folder: Path) -> list[Scene]:
-    scenes = []
-    for path in sorted(folder.rglob("*.tif")):
-        if named := re.search(r"\d{4}-?\d\d-?\d\d", path.name):
-            with rasterio.open(path) as file:
-                bounds = rasterio.warp.transform_bounds(file.crs, LON_LAT, *file.bounds)
-            day = dt.date.fromisoformat(named[0])
-            scenes.append(Scene(path, day, shapely.box(*bounds), file_digest(path)))
-    return scenes
+_BROWSER = re.compile(r"\d{4}-\d\d-\d\d-\d\d.\d\d_\d{4}-\d\d-\d\d-\d\d.\d\d_Sentinel-2")
+_NOT_REFLECTANCE = re.compile(r"/(QI_DATA|AUX_DATA)/|[/_](AOT|WVP|TCI|PVI)(_[126]0m)?\.\w+$")
+_DATE_TAGS = (
+    "acquisition_date",
+    "acquisitiondatetime",
+    "sensing_time",
+    "product_start_time",
+    "datetime",
+    "date",
+)
+"""Not TIFFTAG_DATETIME, which is when the file was written."""
 
 
-def read_clips(job: tuple[Scene, Iterable[Grid]], bands: Sequence[str]) -> dict[str, object]:
-    scene, grids = job
-    with rasterio.open(scene.path) as file:
-        layers = dict(zip(bands, file.read(), strict=False))
-        crs, to_pixels = file.crs.to_wkt(), ~file.transform
-    values = np.array([layer for band, layer in layers.items() if band in ALL_BANDS])
-    clear = (layers.get("CLM", 0) == 0) & (layers.get("dataMask", 1) == 1) & (values[0] > 0)
-    clips: dict[str, object] = {}
-    for grid in grids:
-        column, row = to_pixels * grid.centres(crs)
-        at = [row - 0.5, column - 0.5]
-        weight = ndimage.map_coordinates(clear.astype(float), at, order=1, mode="grid-constant")
-        totals = [
-            ndimage.map_coordinates(v * clear, at, order=1, mode="grid-constant") for v in values
-        ]
-        reflectance = np.array(totals) / np.maximum(weight, 1e-6)
-        clips[grid.key] = {
-            "values": np.rint(reflectance * 1e4).astype("int16"),
-            "clear": weight > 0.5,
-        }
-    return clips
+def describe_raster(member: Member, settings: ImagerySettings) -> list[Part]:
+    if _NOT_REFLECTANCE.search(member.name):
+        return []
+    path = PurePosixPath(member.name)
+    _check_browser_export(path.name)
+    with on_disk(), rasterio.open(member.href, sharing=False) as file:
+        if file.descriptions[0] == "yield":
+            return []  # One of our own maps.
+        layers, family = _layer_names(file, member.name.removesuffix(path.suffix), settings.bands)
+        if naming.CIRRUS in layers or naming.is_level_1c(" ".join(file.tags().values())):
+            raise InputError(naming.LEVEL_1C_REFUSAL)
+        lattice = lattice_of(Location(member.href), crs_of(file), file.transform, file.shape)
+        product = naming.product_in(member.name)
+        baseline = product.baseline if product else None
+        by_day: dict[dt.date, list[Band]] = defaultdict(list)
+        for at, layer in enumerate(layers):
+            if layer is None:
+                continue
+            tagged = file.scales[at], file.offsets[at]
+            encoding = reflectance.of_export(file.dtypes[at], tagged, path.name, baseline)
+            if file.dtypes[at] == "uint8" and not (layer in MASKS or encoding or settings.scale):
+                raise InputError("it is an 8-bit picture, not reflectance. Export the raw bands")
+            day = naming.day_named(file.descriptions[at] or "") or _day(file, path)
+            by_day[day].append(Band(layer, member.href, "", at + 1, encoding, file.res[0]))
+        granules = _granules(file.descriptions)
+    bounds = bounds_of(lattice)
+    return [
+        Part(member.name, family + granule, day, bounds, same, baseline=baseline)
+        for day, bands in by_day.items()
+        for granule, same in _by_granule(bands, granules).items()
+    ]
+
+
+def day_in_path(name: str) -> dt.date | None:
+    """The day in a file's name or, failing that, in the nearest folder's."""
+    return next(filter(None, map(naming.day_named, reversed(name.split("/")))), None)
+
+
+def _check_browser_export(name: str) -> None:
+    if not _BROWSER.search(name):
+        return
+    if "(Raw)" not in name:
+        raise InputError("it is a layer made for display. Download the raw bands")
+    if len(set(naming.days_in(name))) > 1:
+        raise InputError("it spans several days, so it is no single scene. Download one date")
+
+
+def _layer_names(
+    file: rasterio.DatasetReader, stem: str, listed: Sequence[str]
+) -> tuple[list[str | None], str]:
+    """The layer in each band, and what this file's name shares with others of its scene."""
+    described = [text or "" for text in file.descriptions]
+    numbered = all(
+        re.fullmatch(rf"(b|[Bb]and[ _]?)?{n}|", text) for n, text in enumerate(described, 1)
+    )
+    layers = [None if numbered else naming.layer_named(text) for text in described]
+    by_name, family = naming.split_layer(stem)
+    if file.count == 1 and by_name and (layers[0] or by_name) == by_name:
+        return [by_name], family
+    if by_name and _BROWSER.search(stem):
+        return [by_name, "dataMask"][: file.count], family
+    if any(layers):
+        return layers, naming.family(stem)
+    if not listed:
+        raise AmbiguousError(
+            f"it does not say which Sentinel-2 bands its {file.count} layers are. List them in "
+            'order under [imagery], such as bands = ["B02", "B03", "B04", "B08", "SCL"]',
+            "imagery.bands",
+        )
+    if file.count < len(listed):
+        raise InputError(f"it has {file.count} bands, but `bands` lists {len(listed)}")
+    layers = [naming.layer_named(name) for name in listed]
+    if not any(layers):
+        raise InputError("`bands` names no Sentinel-2 band. Write them as B02, B8A or SCL")
+    return layers, naming.family(stem)
+
+
+def _day(file: rasterio.DatasetReader, path: PurePosixPath) -> dt.date:
+    if day := naming.day_named(path.name):
+        return day
+    tags = {fold(key): value for key, value in {**file.tags(ns="IMAGERY"), **file.tags()}.items()}
+    tagged = (naming.day_named(tags.get(tag, "")) for tag in _DATE_TAGS)
+    if day := next(filter(None, tagged), None) or day_in_path(str(path.parent)):
+        return day
+    raise InputError("it has no date. Put the scene's date in its name, as in 2024-06-01.tif")
+
+
+def _granules(descriptions: Sequence[str | None]) -> list[str]:
+    """Earth Engine's `toBands()` starts each band's name with its image's."""
+    found = (re.search(r"\d{8}T\d{6}_\d{8}T\d{6}_T\w{5}", text or "") for text in descriptions)
+    return [match[0] if match else "" for match in found]
+
+
+def _by_granule(bands: list[Band], granules: list[str]) -> dict[str, list[Band]]:
+    groups: dict[str, list[Band]] = defaultdict(list)
+    for band in bands:
+        group = groups[granules[band.number - 1]]
+        if any(other.name == band.name for other in group):
+            raise InputError(
+                f"it holds {band.name} more than once, with no dates to tell them apart. Export a "
+                "file for each date, or use toBands(), which puts the date in each band's name"
+            )
+        group.append(band)
+    return groups

@@ -66,6 +66,9 @@ class FieldMeans:
             shown = ", ".join(absent[:_NAMES_SHOWN])
             notify(self._name, f"has no rows for {len(absent)} of the fields, such as {shown}.")
 
+    def bands(self) -> tuple[str, ...]:
+        return self._bands
+
     def days(self, field: Field, window: Window) -> list[dt.date]:
         return self._days[self._within(field, window)].tolist()
 
@@ -133,11 +136,12 @@ def _reflectance(table: Table, days: pd.Series, settings: ImagerySettings) -> pd
     numbers = pd.DataFrame({band: table.numbers(column) for band, column in columns.items()})
     numbers = numbers.where(reflectance.measured(numbers.to_numpy()))
     scale = settings.scale or reflectance.scale_by_range(numbers.to_numpy())
-    if scale == reflectance.DN_SCALE and settings.offset is None:
-        evidence = [
+    if settings.offset is None:
+        recent = numbers[days >= pd.Timestamp(reflectance.FIRST_DAY_WITH_OFFSET)]
+        evidence = (
             (day.date(), reflectance.holds_offset({b: rows[b].to_numpy() for b in columns}))
-            for day, rows in numbers.groupby(days)
-        ]
+            for day, rows in (recent * scale / reflectance.DN_SCALE).groupby(days)
+        )
         reflectance.refuse_hidden_offset(table.name, evidence)
     values = numbers * scale + (settings.offset or 0)
     impossible = (values.abs() > _BRIGHTEST).any(axis=1)

@@ -1,6 +1,7 @@
 """What names tell: the band, the day, the pass of the satellite and the processing level."""
 
 import datetime as dt
+import functools
 import re
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ _CODE = re.compile(
 )
 _DAY = re.compile(r"(?<!\d)(20[1-9]\d)([-_.]?)(0[1-9]|1[012])\2([0-3]\d)(?=\d{6}(?!\d)|\D|$)")
 _PRODUCT = re.compile(r"(S2[A-Z])_MSIL2A_(\d{8}T\d{6})(?:_N(\d{4}))?")
-_LEVEL_1C = re.compile(r"(?<![a-z0-9])(s2)?(msi)?(l|level-?)?1c(?![a-z0-9])(?<=[il-]1c)", re.I)
+_LEVEL_1C = re.compile(r"(?<![a-z0-9])(msil1c|s2msi1c|l1c|level[-_ ]?1c)(?![a-z0-9])", re.I)
+_RESOLUTION = re.compile(r"r?[126]0m")
 
 LEVEL_1C_REFUSAL = (
     "this is Level-1C, which is measured at the top of the atmosphere. Use Level-2A (surface "
@@ -56,11 +58,12 @@ class Product(NamedTuple):
     baseline: float | None
 
 
-def layer_named(text: object) -> str | None:
+@functools.lru_cache(maxsize=4096)
+def layer_named(text: str) -> str | None:
     """Our name for the band or mask that `text` means: "B4", "red", "S2-L2A-B04" give "B04"."""
     if exact := _LAYERS.get(fold(text).replace("_", "")):
         return exact
-    codes = _CODE.findall(str(text))
+    codes = _CODE.findall(text)
     return _LAYERS[fold(codes[0]).replace("_", "")] if len(codes) == 1 else None
 
 
@@ -71,11 +74,36 @@ def band_column(text: str) -> str | None:
     return name if name in (*ALL_BANDS, CIRRUS) else None
 
 
-def without_layer(text: str) -> str:
-    """What the names of one scene's files share, when each band has its own file."""
-    if fold(text).replace("_", "") in _LAYERS:
-        return ""
-    return re.sub(r"[_-]?[126]0m(?![a-z0-9])", "", _CODE.sub("", text))
+def split_layer(path: str) -> tuple[str | None, str]:
+    """The layer that a one-band file's path names, and what its scene's other files share."""
+    *folders, stem = (fold(part).split("_") for part in path.split("/"))
+    named = [at for at, word in enumerate(stem) if word in _LAYERS]
+    if named:
+        word = stem.pop(named[-1])
+    elif folders and "".join(folders[-1]) in _LAYERS:
+        word = "".join(folders.pop())
+    else:
+        word = ""
+    return _LAYERS.get(word), family("/".join("_".join(words) for words in (*folders, stem)))
+
+
+def family(path: str) -> str:
+    """`path` without the resolution, so that a scene's 10 m and 20 m files come together."""
+    parts = (fold(part).split("_") for part in path.split("/"))
+    kept = ("_".join(word for word in words if not _RESOLUTION.fullmatch(word)) for words in parts)
+    return "/".join(filter(None, kept))
+
+
+def day_named(text: str) -> dt.date | None:
+    """The day of a scene called `text`.
+
+    In ESA's and Earth Engine's names the first stamp is the sensing and the second the
+    processing. Any other range is a composite, which is not known before its last day.
+    """
+    days = days_in(text)
+    if not days:
+        return None
+    return days[0] if re.search(r"\d{8}T\d{6}", text) else max(days)
 
 
 def days_in(text: str) -> list[dt.date]:

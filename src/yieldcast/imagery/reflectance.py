@@ -5,7 +5,8 @@ date, since old scenes have been reprocessed. Some distributors take the 1000 of
 """
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ _DARK_DN = 900
 _GREEN_CONTRAST_DN = 1500
 _FEWEST_PIXELS = 4
 _FEWEST_SUSPECT_SCENES = 3
+_BROWSER_RAW = re.compile(r"Sentinel-2.*\(Raw\)")
+_ESA_BAND_FILE = re.compile(r"T\d\d[A-Z]{3}_\d{8}T\d{6}_B\w\w_[126]0m")
 _BROWSER_SCALES = {"uint8": 1 / 255, "uint16": 1 / 65535}
 
 
@@ -63,17 +66,14 @@ def of_asset(
     if removed:
         return Encoding(DN_SCALE, 0.0)
     if removed is not None:
-        return Encoding(DN_SCALE, 0.0 if of_baseline(baseline).offset == 0 else None)
+        return _perhaps_removed(baseline)
     if offset is None and baseline is not None:
         return of_baseline(baseline)._replace(scale=scale or DN_SCALE)
     return Encoding(scale, offset or 0.0)
 
 
 def of_export(
-    dtype: str,
-    tagged: tuple[float, float] = (1, 0),
-    baseline: float | None = None,
-    browser: bool = False,
+    dtype: str, tagged: tuple[float, float] = (1, 0), name: str = "", baseline: float | None = None
 ) -> Encoding | None:
     """A band of a GeoTIFF or NetCDF file. None if nothing says, as in Earth Engine's exports."""
     scale, offset = tagged
@@ -81,14 +81,20 @@ def of_export(
         return Encoding(scale, offset)
     if offset:
         return Encoding(DN_SCALE, offset * DN_SCALE)
-    if browser:
+    if _BROWSER_RAW.search(name):
         return Encoding(_BROWSER_SCALES.get(dtype, 1.0))
-    if baseline is not None and dtype == "uint16":
+    if dtype == "uint16" and _ESA_BAND_FILE.match(name):
         return of_baseline(baseline)
+    if dtype == "uint16" and baseline is not None:
+        return _perhaps_removed(baseline)
     return None
 
 
-def as_set(encoding: Encoding | None, settings: ImagerySettings) -> Encoding:
+def _perhaps_removed(baseline: float | None) -> Encoding:
+    return Encoding(DN_SCALE, 0.0 if of_baseline(baseline).offset == 0 else None)
+
+
+def as_set(encoding: Sequence[float | None] | None, settings: ImagerySettings) -> Encoding:
     """`encoding` under the project's own `scale` and `offset`."""
     scale, offset = encoding or Encoding()
     return Encoding(settings.scale or scale, offset if settings.offset is None else settings.offset)
@@ -124,22 +130,28 @@ def holds_offset(bands: Mapping[str, NDArray]) -> bool | None:
     nir = bands.get("B08", bands.get("B8A"))
     if nir is None:
         return None
-    contrast = nir.astype(np.float32) - np.max(visible, axis=0)
-    green = darkest[real & measured(nir) & (contrast > _GREEN_CONTRAST_DN)]
-    return True if green.size >= _FEWEST_PIXELS and np.median(green) > _ADDED_DN else None
+    brightest = np.max(visible, axis=0).astype(np.float32)
+    plants = real & measured(nir) & (nir - brightest > _GREEN_CONTRAST_DN)
+    if "B03" in bands:
+        plants &= bands["B03"] == brightest
+    enough = plants.sum() >= _FEWEST_PIXELS
+    return True if enough and np.median(darkest[plants]) > _ADDED_DN else None
 
 
-def refuse_hidden_offset(source: str, evidence: Sequence[tuple[dt.date, bool | None]]) -> None:
-    """Stop where exports that state no offset all look as if they hold one."""
-    for first in (FIRST_DAY_WITH_OFFSET, dt.date.min):
-        suspect = {day for day, holds in evidence if day >= first and holds}
-        cleared = any(holds is False for day, holds in evidence if day >= first)
-        if len(suspect) >= _FEWEST_SUSPECT_SCENES and not cleared:
-            raise AmbiguousError(
-                f"{source}: from {min(suspect)} on, even green crops are over 1000 in the visible "
-                "bands, so these numbers seem to hold the 1000 that ESA adds. If they do, set "
-                "`offset = -0.1` under [imagery], or export from COPERNICUS/S2_SR_HARMONIZED if "
-                "only some do. If they do not, set `offset = 0`.",
-                "imagery.offset",
-                ("-0.1", "0"),
-            )
+def refuse_hidden_offset(source: str, evidence: Iterable[tuple[dt.date, bool | None]]) -> None:
+    """Stop where exports that state no offset look as if they hold one, and none disproves it."""
+    suspect = set()
+    for day, holds in evidence:
+        if holds is False:
+            return
+        if holds:
+            suspect.add(day)
+    if len(suspect) >= _FEWEST_SUSPECT_SCENES:
+        raise AmbiguousError(
+            f"{source}: from {min(suspect)} on, even green crops reflect over 0.1 of the blue and "
+            "red, so these numbers seem to hold the 1000 that ESA adds. If they do, set "
+            "`offset = -0.1` under [imagery]; if only some do, export them again from "
+            "COPERNICUS/S2_SR_HARMONIZED. If they do not, set `offset = 0`.",
+            "imagery.offset",
+            ("-0.1", "0"),
+        )

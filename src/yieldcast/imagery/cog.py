@@ -1,0 +1,148 @@
+"""A GeoTIFF on a web server: its header once, then only the blocks that fields touch."""
+
+import io
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import tifffile
+from affine import Affine
+from numpy.typing import NDArray
+
+from yieldcast.imagery.rasters import Task, blank, lattice_of
+from yieldcast.imagery.sampling import Box
+from yieldcast.imagery.scene import Location
+
+Fetch = Callable[[int, int], bytes]
+"""Gives a file's bytes from a start up to a stop."""
+
+_HEADER_BYTES = 16 << 10
+_ANY_SIZE = 1 << 60
+_LONGEST_GAP_BYTES = 64
+"""GDAL leaves a few bytes between blocks, which is no reason for another request."""
+_LONGEST_REQUEST_BYTES = 4 << 20
+_USER_DEFINED = 32767
+_PIXEL_IS_POINT = 2
+
+
+class _Header(io.RawIOBase):
+    """A remote file for a parser that hops about in it, fetched a page at a time."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch, self._position = fetch, 0
+        self._pages = {0: fetch(0, _HEADER_BYTES)}
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = offset + (0, self._position, _ANY_SIZE)[whence]
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        into, filled = memoryview(buffer).cast("B"), 0
+        while filled < len(into):
+            page, offset = divmod(self._position, _HEADER_BYTES)
+            if page not in self._pages:
+                self._pages[page] = self._fetch(page * _HEADER_BYTES, (page + 1) * _HEADER_BYTES)
+            piece = self._pages[page][offset : offset + len(into) - filled]
+            if not piece:
+                break
+            into[filled : filled + len(piece)] = piece
+            filled, self._position = filled + len(piece), self._position + len(piece)
+        return filled
+
+
+class RemoteTiff:
+    def __init__(self, location: Location, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._file = tifffile.TiffFile(_Header(fetch), name="remote.tif", size=_ANY_SIZE)
+        page = self._page = self._file.pages.first
+        self._decode = page.decode
+        self._block = (
+            (page.tilelength, page.tilewidth)
+            if page.is_tiled
+            else (page.rowsperstrip, page.imagewidth)
+        )
+        shape = page.imagelength, page.imagewidth
+        self.lattice = lattice_of(location, *_position(page), shape)
+        self.nodata = page.nodata
+
+    def plan(
+        self, numbers: Sequence[int], boxes: Sequence[Box]
+    ) -> tuple[list[NDArray], list[Task]]:
+        arrays = blank(numbers, boxes, self._page.dtype)
+        wanted = defaultdict(list)
+        for array, box in zip(arrays, boxes, strict=True):
+            for layer, number in zip(array, numbers, strict=True):
+                for block in self._blocks(box, number):
+                    wanted[block].append((layer, box, number))
+        return arrays, [partial(self._read, run, wanted) for run in self._runs(list(wanted))]
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _blocks(self, box: Box, number: int) -> list[int]:
+        (height, width), (rows, columns) = self._block, self.lattice.shape
+        down, across = -(-rows // height), -(-columns // width)
+        plane = number - 1 if self._page.planarconfig == tifffile.PLANARCONFIG.SEPARATE else 0
+        top, left, bottom, right = box
+        return [
+            (plane * down + row) * across + column
+            for row in range(top // height, (bottom - 1) // height + 1)
+            for column in range(left // width, (right - 1) // width + 1)
+        ]
+
+    def _span(self, block: int) -> tuple[int, int]:
+        start = self._page.dataoffsets[block]
+        return start, start + self._page.databytecounts[block]
+
+    def _runs(self, blocks: list[int]) -> list[list[int]]:
+        """Blocks that follow one another in the file. An unwritten block is all no data."""
+        runs: list[list[int]] = []
+        run_start = run_stop = -_LONGEST_REQUEST_BYTES
+        for block in sorted(filter(self._page.databytecounts.__getitem__, blocks), key=self._span):
+            start, stop = self._span(block)
+            if start - run_stop > _LONGEST_GAP_BYTES or stop - run_start > _LONGEST_REQUEST_BYTES:
+                runs.append([])
+                run_start = start
+            runs[-1].append(block)
+            run_stop = stop
+        return runs
+
+    def _read(self, run: list[int], wanted: dict[int, list[tuple[NDArray, Box, int]]]) -> None:
+        first, last = self._span(run[0])[0], self._span(run[-1])[1]
+        data = self._fetch(first, last)
+        if len(data) < last - first:
+            raise EOFError("the file is cut short")
+        for block in run:
+            start, stop = self._span(block)
+            pixels, (_, _, row, column, _), _ = self._decode(
+                data[start - first : stop - first], block
+            )
+            assert pixels is not None
+            for layer, box, number in wanted[block]:
+                sample = number - 1 if pixels.shape[-1] > 1 else 0
+                _paste(pixels[0, :, :, sample], row, column, layer, box)
+
+
+def _paste(block: NDArray, row: int, column: int, layer: NDArray, box: Box) -> None:
+    top, left, bottom, right = box
+    piece = block[max(top - row, 0) : bottom - row, max(left - column, 0) : right - column]
+    down, across = max(row - top, 0), max(column - left, 0)
+    layer[down : down + piece.shape[0], across : across + piece.shape[1]] = piece
+
+
+def _position(page: tifffile.TiffPage) -> tuple[int | None, Affine | None]:
+    """The EPSG code and the transform in a GeoTIFF's tags."""
+    keys = page.geotiff_tags or {}
+    code = int(keys.get("ProjectedCSTypeGeoKey") or keys.get("GeographicTypeGeoKey") or 0)
+    scale, tie = (page.tags.valueof(f"Model{name}Tag") for name in ("PixelScale", "Tiepoint"))
+    if matrix := page.tags.valueof("ModelTransformationTag"):
+        transform = Affine(*(matrix[at] for at in (0, 1, 3, 4, 5, 7)))
+    elif scale and tie:
+        column, row, _, x, y, _ = tie[:6]
+        transform = Affine(scale[0], 0, x - column * scale[0], 0, -scale[1], y + row * scale[1])
+    else:
+        transform = None
+    if transform and keys.get("GTRasterTypeGeoKey") == _PIXEL_IS_POINT:
+        a, b, c, d, e, f = transform[:6]
+        transform = Affine(a, b, c - (a + b) / 2, d, e, f - (d + e) / 2)
+    return (code if 0 < code < _USER_DEFINED else None), transform

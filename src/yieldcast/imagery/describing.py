@@ -1,0 +1,94 @@
+"""Opening each kind of local file to learn what it holds."""
+
+import zipfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from yieldcast.core.digest import digest, file_digest
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.settings.imagery import ImagerySettings
+from yieldcast.imagery import naming
+from yieldcast.imagery.contents import Contents, Kind, Member, Part, Problem
+from yieldcast.imagery.geotiff import day_in_path, describe_raster
+from yieldcast.imagery.listing import PRODUCT_METADATA, RASTER_SUFFIXES, Entry, is_hidden
+from yieldcast.imagery.rasters import describe_fault
+from yieldcast.imagery.safe import describe_product
+
+_MOST_BYTES_HASHED = 64 << 20
+"""Larger files are known by size and times alone: fields need only a sliver of them."""
+
+Describer = tuple[str, Callable[[], list[Part]]]
+
+
+def describe(entry: Entry, settings: ImagerySettings) -> Contents:
+    contents = Contents(entry.stamp, entry.stamp, [], [])
+    try:
+        if entry.size <= _MOST_BYTES_HASHED:
+            contents = contents._replace(key=digest(*map(file_digest, entry.files)))
+        for name, describer in _describers(entry, settings):
+            try:
+                if naming.is_level_1c(name):
+                    raise InputError(naming.LEVEL_1C_REFUSAL)
+                contents.parts.extend(describer())
+            except Exception as error:  # Decoders raise all kinds of errors at a damaged file.
+                contents.problems.append(_problem(name, error))
+    except (OSError, zipfile.BadZipFile) as error:
+        contents.problems.append(_problem(entry.name, error))
+    return contents
+
+
+def _problem(name: str, error: Exception) -> Problem:
+    kind = Kind.UNNAMED_BANDS if isinstance(error, AmbiguousError) else Kind.UNUSABLE
+    return Problem(name, f"{describe_fault(error)}.", day_in_path(name), kind)
+
+
+def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
+    suffix = entry.path.suffix.lower()
+    if entry.path.is_dir():
+        members = [
+            Member(f"{entry.name}/{file.relative_to(entry.path).as_posix()}", str(file))
+            for file in entry.files
+        ]
+        yield from _among(members, lambda member: Path(member.href).read_bytes(), settings)
+    elif suffix == ".zip":
+        with zipfile.ZipFile(entry.path) as archive:
+            members = [
+                Member(f"{entry.name}/{name}", f"/vsizip/{{{entry.path.as_posix()}}}/{name}")
+                for name in sorted(archive.namelist())
+                if not any(map(is_hidden, name.split("/")))
+            ]
+            inside = len(entry.name) + 1
+            yield from _among(members, lambda member: archive.read(member.name[inside:]), settings)
+    elif suffix in RASTER_SUFFIXES:
+        yield entry.name, partial(describe_raster, Member(entry.name, str(entry.path)), settings)
+    else:
+        from yieldcast.imagery.netcdf import describe_cube
+
+        yield entry.name, partial(describe_cube, Member(entry.name, str(entry.path)))
+
+
+def _among(
+    members: list[Member], read: Callable[[Member], bytes], settings: ImagerySettings
+) -> Iterator[Describer]:
+    """The SAFE products among `members`, then the rasters that belong to none."""
+
+    def product(folder: str, metadata: Member, own: list[Member]) -> list[Part]:
+        return describe_product(folder, read(metadata), own, settings.atmosphere_bands)
+
+    loose = set(members)
+    for member in members:
+        folder, _, name = member.name.rpartition("/")
+        if name in PRODUCT_METADATA:
+            own = [other for other in members if other.name.startswith(f"{folder}/")]
+            loose -= set(own)
+            yield folder, partial(product, folder, member, own)
+    for member in sorted(loose):
+        if member.name.lower().endswith(RASTER_SUFFIXES):
+            yield member.name, partial(describe_raster, member, settings)
+        elif member.name.lower().endswith((".nc", ".zip")):
+            yield member.name, _refuse_packed
+
+
+def _refuse_packed() -> list[Part]:
+    raise InputError("it cannot be read inside a zip. Unpack it")

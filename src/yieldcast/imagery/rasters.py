@@ -1,0 +1,110 @@
+"""What every reader of pixels offers, and the reader for whatever GDAL opens."""
+
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import numpy as np
+import rasterio
+import rasterio.errors
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.session import DummySession
+
+from yieldcast.core.errors import InputError, YieldcastError
+from yieldcast.imagery.sampling import Box, Lattice
+from yieldcast.imagery.scene import Location
+
+Task = Callable[[], None]
+
+# A file with no position gets a message of our own.
+warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+
+
+class Raster(Protocol):
+    lattice: Lattice
+    nodata: float | None
+
+    def plan(
+        self, numbers: Sequence[int], boxes: Sequence[Box]
+    ) -> tuple[list[NDArray], list[Task]]:
+        """An empty array of these bands for each box, and the tasks that fill them.
+
+        Tasks may run side by side, and with those of other rasters, so that waits overlap.
+        """
+
+    def close(self) -> None: ...
+
+
+def blank(numbers: Sequence[int], boxes: Sequence[Box], dtype: object) -> list[NDArray]:
+    shapes = ((len(numbers), bottom - top, right - left) for top, left, bottom, right in boxes)
+    return [np.zeros(shape, np.dtype(str(dtype))) for shape in shapes]
+
+
+def lattice_of(
+    location: Location, crs: int | str | None, transform: Affine | None, shape: tuple[int, int]
+) -> Lattice:
+    """A file's own position or, where it has none, the one that its catalogue gives."""
+    if transform is None or transform.is_identity:
+        transform = Affine(*location.transform) if location.transform else None
+    crs = crs or location.epsg
+    if crs is None or transform is None:
+        raise InputError("it is not georeferenced. Export it again with its coordinate system")
+    return Lattice(crs, transform, shape)
+
+
+def on_disk() -> rasterio.Env:
+    """Looking for each sidecar is quicker than listing a folder of thousands of scenes."""
+    return rasterio.Env(session=DummySession(), GDAL_DISABLE_READDIR_ON_OPEN="TRUE")
+
+
+def crs_of(file: rasterio.DatasetReader) -> int | str | None:
+    """The EPSG code that the file states, or else its WKT. Searching for a code is slow."""
+    if not file.crs:
+        return None
+    wkt = file.crs.to_wkt()
+    code = wkt.rpartition('AUTHORITY["EPSG","')[2].removesuffix('"]]')
+    return int(code) if code.isdecimal() else wkt
+
+
+class GdalRaster:
+    """`setting` gives what GDAL needs around each call, such as credentials."""
+
+    def __init__(
+        self, path: str, location: Location, setting: Callable[[], AbstractContextManager]
+    ) -> None:
+        self._setting = setting
+        with setting():
+            self._file = rasterio.open(path, sharing=False)
+            try:
+                file = self._file
+                self.lattice = lattice_of(location, crs_of(file), file.transform, file.shape)
+            except InputError:
+                self.close()
+                raise
+        self.nodata = self._file.nodata
+
+    def plan(
+        self, numbers: Sequence[int], boxes: Sequence[Box]
+    ) -> tuple[list[NDArray], list[Task]]:
+        arrays = blank(numbers, boxes, self._file.dtypes[0])
+
+        def read() -> None:
+            with self._setting():
+                for array, (top, left, bottom, right) in zip(arrays, boxes, strict=True):
+                    self._file.read(list(numbers), array, window=((top, bottom), (left, right)))
+
+        return arrays, [read]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def describe_fault(error: Exception) -> str:
+    """Why a file could not be read, without any address's query, which may be a secret."""
+    if isinstance(error, YieldcastError):
+        return str(error).rstrip(".")
+    cause = re.sub(r"\?\S+", "", str(error.__cause__ or error)).rstrip(".")
+    return f"it is damaged or cannot be opened ({cause or type(error).__name__})"
