@@ -228,6 +228,7 @@ def zipped(data):
 
 REFUSED = {
     "empty": (b"", "is empty"),
+    "sep line only": ("sep=;\n", "is empty"),
     "separators only": (",,\n \n", "is empty"),
     "binary": (bytes(range(256)) * 9, "not text"),
     "web page": ("<!DOCTYPE html>\n<p>Sign in</p>", "web page"),

@@ -286,3 +286,9 @@ def test_real_agency_files_give_the_known_medians(real_data):
     assert (kg_daa[2017], kg_daa[2018]) == (456, 270)
     assert kg_daa.index.tolist() == list(range(2017, 2025))
     assert (records["crop"] == "").sum() == 23_435
+
+
+@pytest.mark.parametrize("year", ["2016", "20180", ""])
+def test_subsidies_need_a_year_of_the_present_codes(load, year):
+    with pytest.raises(InputError, match="line 2: the year must be 2017"):
+        load(f"soeknads_aar,orgnr,p242\n{year},1,5\n")

@@ -40,14 +40,14 @@ def read_delimited(name: str, opener: Opener, limit: int) -> Table:
     encoding, quoted, ends_whole = _survey(name, opener, limit)
     with _text(opener, encoding) as stream:
         lines = list(islice(io.StringIO(stream.read(_BLOCK_BYTES // 4)), _HEAD_LINES))
-    if not "".join(lines).strip(BLANKS + _SEPARATORS + '"'):
-        raise InputError(f"{name} is empty.")
     _refuse_other_content(name, "".join(lines))
-    if declared := re.fullmatch(r'"?sep=(.)"?[\t;,]*\n', lines[0], re.IGNORECASE):
+    if declared := re.fullmatch(r'(?ia)"?sep=([\t !#-~])"?[\t;,]*\n', "".join(lines[:1])):
         separator, lines[0] = declared[1], "\n"
     else:
         separator = _choose_separator(lines)
     rows = list(_split(lines, separator))
+    if not any(cell.strip(_SEPARATORS) for row in rows for cell in row):
+        raise InputError(f"{name} is empty.")
     header = find_header(rows)
     width = _width(header, rows)
     if width > MAX_COLUMNS:

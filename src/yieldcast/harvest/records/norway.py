@@ -10,6 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from yieldcast.core import journal
+from yieldcast.core.dates import LAST_YEAR
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.names import fold
 from yieldcast.core.settings.records import RecordSettings
@@ -95,10 +96,11 @@ def _deliveries(file: AgencyFile) -> tuple[str, pd.DataFrame]:
 def _subsidies(file: AgencyFile) -> tuple[str, pd.DataFrame]:
     table = file.table
     seasons = table.numbers(table.require("soeknads_aar", "soknads_aar", "soknadsar"))
-    if not (seasons >= _FIRST_YEAR_OF_CODES).all():
+    wrong = ~seasons.between(_FIRST_YEAR_OF_CODES, LAST_YEAR)
+    if wrong.any():
         raise InputError(
-            f"{table.where(int((~(seasons >= _FIRST_YEAR_OF_CODES)).argmax()))}: the year is "
-            f"missing, or before {_FIRST_YEAR_OF_CODES}, when the present crop codes began."
+            f"{table.where(int(wrong.argmax()))}: the year must be {_FIRST_YEAR_OF_CODES}, when "
+            "the present crop codes began, or one since."
         )
     return str(file.settings.path), _by_crop(file, _declared(table), seasons, per_unit=0.1)
 
