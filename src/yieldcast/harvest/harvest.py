@@ -2,13 +2,14 @@
 
 import datetime as dt
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.fields import FieldSeason
+from yieldcast.harvest.cleaner.verdicts import Corrections
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,4 +36,6 @@ class Harvest:
     load_unlogged: Callable[[], NDArray[np.bool_]]
     """On the field's grid, the pixels that `unlogged_share` counts."""
     load_records: Callable[[], pd.DataFrame]
-    """Every record: at least `lon, lat, yield_t_ha, removed`."""
+    """Every record: at least `lon, lat, yield_t_ha, removed`, and `raw_t_ha` before cleaning."""
+    corrections: Corrections = field(default_factory=Corrections)
+    """The flow delay, levelling and scaling that were applied, and the filters skipped."""

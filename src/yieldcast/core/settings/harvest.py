@@ -4,8 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.settings.records import RecordSettings
-from yieldcast.core.settings.section import FileEntry, Section, as_list
+from yieldcast.core.settings.section import FileEntry, ProjectPath, Section, as_list
+
+Basis = Literal["standard", "wet", "dry-matter"]
+Method = Literal["default", "published"]
 
 
 class MonitorSettings(FileEntry):
@@ -13,7 +17,14 @@ class MonitorSettings(FileEntry):
 
     unit: str | None = None
     crop: str | None = None
-    season: int | None = None
+    season: int | None = Field(default=None, ge=FIRST_YEAR, le=LAST_YEAR)
+    column: str | None = None
+    crs: str | None = None
+    moisture_basis: Basis | None = None
+    flow_unit: str | None = None
+    day_first: bool | None = None
+    decimal: Literal[".", ","] | None = None
+    vocabulary: ProjectPath | None = None
 
 
 class HarvestSettings(Section):
@@ -21,4 +32,4 @@ class HarvestSettings(Section):
         default_factory=list
     )
     records: Annotated[list[RecordSettings], BeforeValidator(as_list)] = Field(default_factory=list)
-    method: Literal["default", "published"] = "default"
+    method: Method = "default"

@@ -26,7 +26,7 @@ _MOTION = (Reason.FLOW_DELAY, Reason.SPEED, Reason.JOLT, Reason.PASS_START, Reas
 
 def clean_default(records: pd.DataFrame, x: NDArray, y: NDArray, crop: Crop) -> Verdicts:
     track = Track.of(records, x, y)
-    yields = records["yield_t_ha"].to_numpy(np.float64)
+    yields = records["raw_t_ha"].to_numpy(np.float64)
     verdicts = Verdicts(yields[track.order])
     _remove_idle(verdicts, track)
     if track.driven:

@@ -1,21 +1,30 @@
 """Cleaning one field's records by a method chosen by name."""
 
-from typing import Literal
-
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.crops import crop_named
+from yieldcast.core.settings.harvest import Method
 from yieldcast.harvest.cleaner.default import clean_default
 from yieldcast.harvest.cleaner.published import clean_published
 from yieldcast.harvest.cleaner.verdicts import Verdicts
 
-Method = Literal["default", "published"]
-METHODS = {"default": clean_default, "published": clean_published}
+_METHODS = {"default": clean_default, "published": clean_published}
 
 
 def clean_field(
     records: pd.DataFrame, x: NDArray, y: NDArray, crop: str | None, method: Method = "default"
 ) -> Verdicts:
-    """Judge the records of one crop on one field, which lie at `x` and `y` in metres."""
-    return METHODS[method](records, x, y, crop_named(crop))
+    """Judge the `raw_t_ha` of one crop on one field, whose records lie at `x` and `y` in metres."""
+    return _METHODS[method](records, x, y, crop_named(crop))
+
+
+def repeated(records: pd.DataFrame) -> NDArray[np.bool_]:
+    """The records that an earlier file holds too, to within the rounding of an export."""
+    files = pd.factorize(records["file"])[0]
+    if not files.any():
+        return np.zeros(len(records), np.bool_)
+    facts = records[["lon", "lat", "raw_t_ha"]].round({"lon": 6, "lat": 6, "raw_t_ha": 2})
+    same = pd.factorize(pd.util.hash_pandas_object(facts, index=False))[0]
+    return files != pd.Series(files).groupby(same).transform("min").to_numpy()

@@ -18,7 +18,7 @@ _LOCAL_IQRS, _RADIUS_M = 2.5, 40.0
 
 def clean_published(records: pd.DataFrame, x: NDArray, y: NDArray, crop: Crop) -> Verdicts:
     """Overlaps, impossible values, outliers of the field, then outliers within 40 m."""
-    yields = records["yield_t_ha"].to_numpy(np.float64)
+    yields = records["raw_t_ha"].to_numpy(np.float64)
     verdicts = Verdicts(yields)
     verdicts.remove(np.isnan(yields), Reason.NO_YIELD)
     _remove_overlaps(verdicts, records, x, y)

@@ -15,6 +15,7 @@ class Reason(StrEnum):
 
     NO_POSITION = ("no position", "The record has no usable position.")
     NO_YIELD = ("no yield", "The monitor logged no yield here.")
+    DUPLICATE = ("duplicate", "The same record came in another file.")
     STRAY = ("stray position", "The position jumped off the combine's path, or is far from others.")
     HEADER_UP = ("header up", "The header was raised, so nothing was being cut.")
     FLOW_DELAY = ("flow delay", "Logging stopped before the grain cut here reached the sensor.")

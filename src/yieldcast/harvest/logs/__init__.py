@@ -1,0 +1,1 @@
+"""Combine files, as displays and farm software export them, read into one table of records."""

@@ -1,0 +1,48 @@
+"""What each format's reader hands on, and the two errors particular to combine files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from numpy.typing import NDArray
+
+from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.table import Table
+
+
+class NotALogError(InputError):
+    """The file is sound but is something else, such as a boundary or a note beside the logs."""
+
+
+class LogQuestion(AmbiguousError):
+    """A combine file leaves a setting open. `monitor` is the entry on which to set it."""
+
+    file: str = ""
+    monitor: Path | None = None
+
+
+def question(file: str, doubt: str, setting: str, choices: tuple[str, ...] = ()) -> LogQuestion:
+    """The error that asks for `setting`, under both its names."""
+    option = "" if setting == "season" else f" (--{setting.replace('_', '-')})"
+    among = f" to one of: {', '.join(choices)}" if choices else ""
+    error = LogQuestion(f"{file}: {doubt}. Set `{setting}`{option}{among}.", setting, choices)
+    error.file = file
+    return error
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One table of records in the vendor's own columns, with what lies beside it."""
+
+    table: Table
+    format: str
+    x: NDArray | None = None
+    """The shapes' centres, where the file has shapes."""
+    y: NDArray | None = None
+    crs: str | None = None
+    footprint_m2: NDArray | None = None
+    """The area of each swath polygon."""
+    units: Mapping[str, str] = field(default_factory=dict)
+    """From a sidecar, by the column's name in lower case."""
+    crop: str | None = None
+    season: int | None = None

@@ -1,0 +1,131 @@
+"""Shapefiles, GeoPackages, GeoJSON and GeoParquet, of points or of swath polygons."""
+
+import dataclasses
+import json
+import struct
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyogrio
+import pyproj
+import shapely
+from numpy.typing import NDArray
+
+from yieldcast.core.errors import InputError
+from yieldcast.core.table import Table
+from yieldcast.harvest.logs.sheet import NotALogError, Sheet
+
+_FORMATS = {
+    ".shp": ("shapefile", b"\0\0\x27\x0a"),
+    ".gpkg": ("GeoPackage", b"SQLite format 3"),
+    ".fgb": ("FlatGeobuf", b"fgb"),
+}
+_DAMAGE = (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError)
+
+
+def read_vectors(paths: list[Path], name: str) -> Iterator[Sheet]:
+    """A sheet for each layer. `paths` are the main file and those that go with it."""
+    kind, address = _identify(paths, name)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            layers = [layer for layer, shape in pyogrio.list_layers(address) if shape]
+        for layer in layers:
+            with warnings.catch_warnings(action="ignore"):
+                facts, cells = pyogrio.read_arrow(address, layer=layer)
+            geometry = facts["geometry_name"] or "wkb_geometry"
+            shapes = shapely.from_wkb(cells[geometry].to_numpy(), on_invalid="fix")
+            frame = cells.drop_columns(geometry).to_pandas(date_as_object=False)
+            table = Table(name if len(layers) == 1 else f"{name}:{layer}", frame)
+            yield _with_sidecar(_sheet(table, kind, shapes, facts["crs"]), paths[-1])
+    except _DAMAGE as error:
+        raise _damaged(name, str(error).replace(address, name)) from None
+    if not layers:
+        raise NotALogError(f"{name} holds no shapes.")
+
+
+def read_geoparquet(path: Path, name: str) -> Sheet:
+    import geopandas
+
+    try:
+        shapes = geopandas.read_parquet(path)
+    except (*_DAMAGE, KeyError, TypeError) as error:
+        raise _damaged(name, str(error)) from None
+    table = Table(name, pd.DataFrame(shapes.drop(columns=shapes.geometry.name)))
+    crs = shapes.crs.to_wkt() if shapes.crs else None
+    return _sheet(table, "GeoParquet", shapes.geometry.to_numpy(), crs)
+
+
+def _identify(paths: list[Path], name: str) -> tuple[str, str]:
+    """The format, and an address that opens only as that: GDAL would follow a disguised link."""
+    with paths[0].open("rb") as file:
+        opening = file.read(4096)
+    if not opening.strip():
+        raise InputError(f"{name} is empty.")
+    if paths[0].suffix.lower() not in _FORMATS:
+        if paths[0].suffix.lower() == ".json" and b"Feature" not in opening:
+            raise NotALogError(f"{name} is not GeoJSON.")
+        return "GeoJSON", f"GeoJSON:{paths[0].absolute()}"
+    kind, signature = _FORMATS[paths[0].suffix.lower()]
+    if not opening.startswith(signature):
+        raise InputError(f"{name} is not a {kind}, whatever its name says. Export it again.")
+    if kind == "shapefile":
+        _refuse_short(paths, name)
+    return kind, str(paths[0].absolute())
+
+
+def _refuse_short(paths: list[Path], name: str) -> None:
+    """Each part of a shapefile states its own length. GDAL reads a short one without a word."""
+    for path in paths[:3]:
+        with path.open("rb") as file:
+            head = file.read(28).ljust(28, b"\xff")
+        if path.suffix.lower() == ".dbf":
+            count, start, width = struct.unpack_from("<IHH", head, 4)
+            stated = start + count * width
+        else:
+            stated = 2 * struct.unpack_from(">I", head, 24)[0]
+        if path.stat().st_size < stated:
+            raise _damaged(name, f"its {path.suffix} is shorter than its header says")
+
+
+def _damaged(name: str, cause: str) -> InputError:
+    return InputError(f"{name} is damaged or cut short ({cause[:160]}). Copy or export it again.")
+
+
+def _sheet(table: Table, kind: str, shapes: NDArray, crs: str | None) -> Sheet:
+    kinds = shapely.get_dimensions(shapes)
+    centres = shapely.centroid(shapes) if (shapely.get_type_id(shapes) > 0).any() else shapes
+    x, y = shapely.bounds(centres)[:, :2].T
+    if not (kinds == 2).any():
+        return Sheet(table, kind, x, y, crs)
+    return Sheet(table, f"{kind} of swath polygons", x, y, crs, _areas(shapes, x, y, crs))
+
+
+def _areas(shapes: NDArray, x: NDArray, y: NDArray, crs: str | None) -> NDArray | None:
+    """In ground m2, by the scale of the system at the middle of the field."""
+    if crs is None:
+        return None
+    middle = np.array([np.nanmedian(x), np.nanmedian(y)])
+    side = 1e-4 if pyproj.CRS(crs).is_geographic else 10.0
+    corners = middle + side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+    lon, lat = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*corners.T)
+    ground = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0])
+    return shapely.area(shapes) * ground / side**2
+
+
+def _with_sidecar(sheet: Sheet, path: Path) -> Sheet:
+    """John Deere's Operations Center gives the units, crop and season in a JSON file."""
+    if not sheet.format.startswith("shapefile") or path.suffix.lower() != ".json":
+        return sheet
+    try:
+        facts = json.loads(path.read_bytes())
+        attributes = facts.get("DataAttributes") or []
+        units = {a["Name"].casefold(): str(a["Unit"]) for a in attributes if a.get("Unit")}
+        crop, season = facts.get("CropName") or facts.get("CropToken"), facts.get("CropSeason")
+        return dataclasses.replace(
+            sheet, units=units, crop=crop and str(crop), season=season and int(season)
+        )
+    except (ValueError, AttributeError, KeyError, TypeError):
+        raise ValueError("the JSON file beside it cannot be read") from None
