@@ -25,6 +25,7 @@ _SUDDEN_RISE = 0.04
 _RISE_PER_DAY = 0.0007
 _SPIKE = 0.02
 _RED_PER_BLUE = 1.25
+_FLOWERING_RED = 0.08
 
 # Shadow against other days: the share of the infrared that is left.
 _SUDDEN_DARKNESS = 0.55
@@ -175,7 +176,7 @@ def _whiter(colour: Colour, other: Colour, least: float) -> bool:
     if np.isnan(blue):
         # Without blue, the sign is red rising while the near infrared does not fall. Flowering
         # does that too, on a smaller scale.
-        return red > 3 * least and nir > 0
+        return red > _FLOWERING_RED + least and nir > 0
     if np.isnan(red):
         return blue > least and not nir < 0
     return blue > least and red < _RED_PER_BLUE * blue
