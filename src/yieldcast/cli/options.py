@@ -5,6 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from yieldcast.models.registry import LEARNERS
+
+LEARNER_NAMES = ", ".join(LEARNERS)
+
 ProjectArgument = Annotated[
     Path, Argument(metavar="PROJECT", help="A folder with yieldcast.toml, or that file.")
 ]

@@ -1,5 +1,7 @@
 """Users' own columns as numbers that a learner can take."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -7,21 +9,28 @@ from numpy.typing import NDArray
 _MOST_CATEGORIES = 40
 
 
-def numeric_columns(table: pd.DataFrame, teaching: NDArray[np.bool_]) -> pd.DataFrame:
+def numeric_columns(
+    table: pd.DataFrame, teaching: NDArray[np.bool_], learned: Sequence[str] | None = None
+) -> pd.DataFrame:
     """Numbers as they are; text as a column "NAME = VALUE" for each of its common values.
 
-    The values come from the `teaching` rows, or from all rows where there are none of those, as
-    with a saved model. A value seen once, such as an identifier, can teach nothing.
+    The values come from the `teaching` rows, or from the columns that a saved model `learned`.
+    A value seen once, such as an identifier, can teach nothing.
     """
     columns: dict[str, object] = {}
     for name, cells in table.items():
-        if pd.api.types.is_numeric_dtype(cells) or cells.isna().all():
+        prefix = f"{name} = "
+        saved = [c.removeprefix(prefix) for c in learned or () if c.startswith(prefix)]
+        if not saved and (pd.api.types.is_numeric_dtype(cells) or cells.isna().all()):
             values = cells.to_numpy(np.float32, na_value=np.nan)
             columns[str(name)] = np.where(np.isinf(values), np.nan, values)
             continue
         text = cells.astype("str").str.casefold()
-        counts = text[teaching].value_counts().sort_index()
-        common = counts[counts > 1].nlargest(_MOST_CATEGORIES).index
-        for value in sorted(common if teaching.any() else text.dropna().unique()):
-            columns[f"{name} = {value}"] = (text == value).where(text.notna()).astype(np.float32)
+        for value in _common(text[teaching]) if learned is None else saved:
+            columns[prefix + value] = (text == value).where(text.notna()).astype(np.float32)
     return pd.DataFrame(columns, table.index)
+
+
+def _common(text: pd.Series) -> list[str]:
+    counts = text.value_counts().sort_index()
+    return sorted(counts[counts > 1].nlargest(_MOST_CATEGORIES).index)

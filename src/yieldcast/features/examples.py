@@ -55,7 +55,7 @@ class Examples:
     """Units with their features at one horizon. Those with an observed yield teach."""
 
     units: pd.DataFrame
-    """`farm, field, season, crop, observed`; and `expected, lon, lat`, NaN where not known."""
+    """`farm, field, season, crop, observed`; and `area_ha, expected, lon, lat`, or NaN."""
     features: pd.DataFrame
     earlier: scipy.sparse.csr_array
     """Units by units: the share of a row's ground that a column's earlier season covers."""

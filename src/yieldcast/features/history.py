@@ -20,7 +20,7 @@ class History(NamedTuple):
     """The plain mean of the ground's earlier yields, less one; zero where it has none."""
     standing: NDArray
     """How it stood against the other fields of those seasons, shrunk."""
-    features: pd.DataFrame
+    features: dict[str, NDArray]
 
 
 def history(examples: Examples, relative: NDArray, known: NDArray[np.bool_]) -> History:
@@ -39,7 +39,7 @@ def history(examples: Examples, relative: NDArray, known: NDArray[np.bool_]) -> 
         "recent history": np.where(count > 0, recent @ standing / (recent @ known + 0.5), np.nan),
     }
     mean = np.divide(earlier @ relative, count, out=np.zeros(len(count)), where=count > 0)
-    return History(mean * np.minimum(2 * count, 1), shrunk, pd.DataFrame(features))
+    return History(mean * np.minimum(2 * count, 1), shrunk, features)
 
 
 def same_name_links(units: pd.DataFrame, among: NDArray | None = None) -> scipy.sparse.csr_array:

@@ -13,7 +13,8 @@ from yieldcast.imagery.series import Series
 SIGNALS = ("NDVI", "NDRE", "NDRE2", "SIWSI", "GNDVI", "EVI", "GRVI")
 """Ratios of bands, which haze and sun angle move less than they move the bands themselves."""
 _SMOOTHING_PIXELS = 1.5
-_CLEAR_SHARE = 0.5
+_FULL_DEPTH_PIXELS = 3
+_CLEAR_SHARE = 0.25
 """With less of a field clear, the mean of what shows does not stand for the field."""
 
 
@@ -57,7 +58,8 @@ def profile(series: Series, region: NDArray[np.bool_], cells: NDArray[np.intp]) 
     signals = _signals(series)
     usable = np.isfinite(signals) & clear[:, None]
     signals[~usable] = 0
-    means = _ratio(signals.sum((2, 3)), usable.sum((2, 3)))
+    depth = _depth(region)
+    means = _ratio(np.tensordot(signals, depth), np.einsum("dsyx,yx->ds", usable, depth))
     alone = np.where(_at(usable, cells), _at(signals, cells), np.nan)
     departures = np.concatenate([alone, _surroundings(signals, clear, cells)], axis=1)
     means_until = np.quantile(until[:, region], 1 - _CLEAR_SHARE, axis=1, method="lower")
@@ -84,6 +86,12 @@ def _signals(series: Series) -> NDArray[np.float32]:
         if computable(name, bands):
             np.clip(spectral_index(name, bands), -1, 1.5, out=signals[:, position])
     return signals
+
+
+def _depth(region: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """How much each pixel counts in the mean. One at the edge shows verge as well as crop."""
+    inward = ndimage.distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
+    return np.clip(inward - 0.5, 0, _FULL_DEPTH_PIXELS).astype(np.float32)
 
 
 def _surroundings(signals: NDArray, clear: NDArray, cells: NDArray) -> NDArray:

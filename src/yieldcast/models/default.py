@@ -27,18 +27,11 @@ class DefaultLearner(Learner):
         self.trees = trees
 
     def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None:
-        self.ridge_ = fit_ridge(X, y, weights, groups, self._choices())
+        self.ridge_ = fit_ridge(X, y, weights, groups)
         self.booster_: xgboost.Booster | None = None
         if self.trees and X.shape[1] and weights.sum() >= _FEWEST_ROWS_FOR_TREES:
             left = y - self.ridge_.predict(X)
             self.booster_ = self._boost(self._without_group_marks(X, groups), left, weights)
-
-    def _choices(self) -> list[NDArray]:
-        """All columns; and for each series (NAME@WHEN), that series with the undated columns."""
-        series = np.array([name.rpartition("@")[0] for name in self.columns_], str)
-        names = sorted(set(series) - {""})
-        alone = [(series == name) | (series == "") for name in names] if len(names) > 1 else []
-        return [np.ones(len(series), bool), *alone]
 
     def _without_group_marks(self, X: NDArray, groups: NDArray) -> NDArray:
         """Blank the columns that hardly vary within a group: trees would learn its luck by them."""

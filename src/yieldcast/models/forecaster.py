@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag
 from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.features.canopy import EDGE_FEATURES
 from yieldcast.features.examples import Examples, Pixels
 from yieldcast.models.blend import Blend, mix
+from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import BASE
-from yieldcast.models.level import CropMeans, LevelModel
+from yieldcast.models.level import LevelModel
 from yieldcast.models.pattern import PatternModel
-from yieldcast.models.registry import learner_state, make_learner, restore_learner
+from yieldcast.models.registry import learner_name, learner_state, make_learner, restore_learner
 from yieldcast.models.trials import Learners, Trials
 from yieldcast.models.validation import validate
 from yieldcast.skill.applicability import Domain
@@ -47,11 +49,14 @@ class Skill:
 @dataclass(eq=False)
 class Forecaster:
     level: LevelModel
-    pattern: PatternModel | None
     blend: Blend
     baseline_errors: Errors
     domain: Domain
     skill: Skill
+
+    @property
+    def pattern(self) -> PatternModel | None:
+        return self.level.pattern
 
     def predict(
         self, examples: Examples, rows: NDArray, unseen: NDArray | None = None
@@ -88,8 +93,14 @@ class Forecaster:
         shares[BASE] += level.usual
         return table, shares
 
+    def departures(self, pixels: Pixels) -> NDArray:
+        """Each pixel's departure from its unit's mean, in shares of `scale`."""
+        baseline = pixels.centred(pixels.history())
+        learned = self.pattern.predict(pixels, None) if self.pattern else baseline
+        return mix(baseline, learned, self.blend.pattern_weight)
+
     def explain_departures(self, pixels: Pixels) -> pd.DataFrame:
-        """SHAP values that add up to each pixel's departure from its unit, in shares of `scale`."""
+        """SHAP values that add up to `departures`."""
         baseline = pixels.centred(pixels.history())
         if self.pattern is None:
             return pd.DataFrame({"history": baseline})
@@ -100,11 +111,11 @@ class Forecaster:
     def _marks(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
         skill = self.skill
         seen_season = units["season"].isin(skill.seasons) | units["season"].isna()
-        departures = self.level.departures(features, units["crop"])
+        departures = self.level.crops.departures(features, units)
         return pd.DataFrame(
             {
                 Flag.UNLIKE_TRAINING: self.domain.unlike(departures, _places(units)),
-                Flag.NEW_CROP: ~units["crop"].isin(self.level.crops.means).to_numpy(),
+                Flag.NEW_CROP: ~units["crop"].isin(self.level.crops.yields).to_numpy(),
                 Flag.BASELINE: self.blend.level_weight < _NO_SAY,
                 Flag.ONE_SEASON: len(skill.seasons) == 1,
                 Flag.SAME_SEASON: skill.same_season & seen_season.to_numpy() & bool(skill.seasons),
@@ -126,14 +137,13 @@ class Forecaster:
         return parts
 
     def state(self) -> dict[str, Any]:
-        level = self.level
         return {
             "level": {
-                **vars(level),
-                "learner": learner_state(level.learner),
-                "crops": asdict(level.crops),
+                **vars(self.level),
+                "learner": learner_state(self.level.learner),
+                "crops": vars(self.level.crops),
+                "pattern": self.pattern and learner_state(self.pattern.learner),
             },
-            "pattern": self.pattern and learner_state(self.pattern.learner),
             "blend": asdict(self.blend),
             "baseline_errors": asdict(self.baseline_errors),
             "domain": self.domain._asdict(),
@@ -143,13 +153,13 @@ class Forecaster:
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
         level, blend = state["level"], state["blend"]
-        fitted = {
+        parts = {
             "learner": restore_learner(level["learner"]),
             "crops": CropMeans(**level["crops"]),
+            "pattern": level["pattern"] and PatternModel(restore_learner(level["pattern"])),
         }
         return cls(
-            LevelModel(**level | fitted),
-            state["pattern"] and PatternModel(restore_learner(state["pattern"])),
+            LevelModel(**level | parts),
             Blend(**blend | {"errors": Errors(**blend["errors"])}),
             Errors(**state["baseline_errors"]),
             Domain(**state["domain"]),
@@ -162,8 +172,7 @@ def train(
 ) -> Forecaster | None:
     """Fit, blend, calibrate and score. None if too little is known to test anything on."""
     known = examples.known
-    make = partial(make_learner, settings.learner, settings.seed)
-    trials = Trials(examples, Learners(make, make), settings.seed)
+    trials = Trials(examples, _learners(examples, settings), settings.seed)
     hold_out = hold_out or strictest_hold_out(examples.units[known])
     plan = trials.plan(known, hold_out) if known.sum() >= 3 else None
     if plan is None or hold_out is None:
@@ -173,16 +182,15 @@ def train(
     held = trials.out_of_fold(plan)
     if held.units.empty:
         return None
-    level, pattern = trials.fit(known)
+    level = trials.fit(known)
     units = examples.units[known]
-    departures = level.departures(examples.features[known], units["crop"])
+    departures = level.crops.departures(examples.features[known], units)
     checked = validate(trials, plan, held, settings.interval)
     tested = units[["farm", "field", "season", "crop"]].join(
         checked.model.units[["observed", "predicted", "sd"]], how="inner"
     )
     return Forecaster(
         level,
-        pattern,
         Blend.best(held, settings.interval),
         Blend.weighing(held, 0, 0, settings.interval).errors,
         Domain.of(departures, _places(units), plan["fold"].to_numpy()),
@@ -194,6 +202,14 @@ def train(
             tested.assign(baseline=checked.baseline.units["predicted"]),
         ),
     )
+
+
+def _learners(examples: Examples, settings: ForecastSettings) -> Learners:
+    """On imagery's pattern, trees add a hundredth to R2 for ten times the work at every horizon."""
+    make = partial(make_learner, settings.learner, settings.seed)
+    imagery = examples.pixels is not None and EDGE_FEATURES[0] in examples.pixels.features
+    linear = imagery and learner_name(settings.learner) == "default"
+    return Learners(make, partial(make, trees=False) if linear else make)
 
 
 def _places(units: pd.DataFrame) -> NDArray:

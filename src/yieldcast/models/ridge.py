@@ -1,11 +1,10 @@
 """A linear model that sizes itself to its data: Bayesian ridge with an effect for each group.
 
 Rows of one season share its luck, so five seasons of many fields say much about imagery and little
-about weather. The group effect lets the fit know that. How hard to shrink, how much groups differ
-and which set of columns to use are averaged over by their evidence, which needs no further split.
+about weather. The group effect lets the fit know that. How hard to shrink and how much groups
+differ are averaged over by their evidence, which needs no further split of the few rows.
 """
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +32,8 @@ class Ridge(NamedTuple):
         return self.standardised(X) @ self.slopes + self.intercept
 
 
-def fit_ridge(
-    X: NDArray, y: NDArray, weights: NDArray, groups: NDArray, choices: Sequence[NDArray]
-) -> Ridge:
-    """`weights` count independent observations. Each of `choices` masks a set of columns."""
+def fit_ridge(X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> Ridge:
+    """`weights` count independent observations."""
     centre, spread = _moments(X)
     rows = np.empty((len(X), X.shape[1] + 2), np.float32)
     rows[:, :-2], rows[:, -2], rows[:, -1] = _standardised(X, centre, spread), y - y.mean(), 1
@@ -44,7 +41,7 @@ def fit_ridge(
     gram = (weighted.T @ rows).astype(float)
     sums = group_sums(weighted, groups)
     shares = _GROUP_SHARES if 1 < len(sums) < len(y) else (0.0,)
-    fits = [fit for share in shares for fit in _fits(gram, sums, share, choices)]
+    fits = [_fits(gram, sums, share) for share in shares]
     evidence, solutions = (np.concatenate(part) for part in zip(*fits, strict=True))
     belief = np.exp(evidence - evidence.max())
     *slopes, intercept = belief @ solutions / belief.sum()
@@ -56,28 +53,24 @@ def group_sums(rows: NDArray, groups: NDArray) -> NDArray:
     return (scipy.sparse.csr_array(members) @ rows).astype(float)
 
 
-def _fits(
-    gram: NDArray, sums: NDArray, share: float, choices: Sequence[NDArray]
-) -> Iterator[tuple[NDArray, NDArray]]:
-    """Log evidence and `[*slopes, intercept]` at each penalty, for each choice."""
+def _fits(gram: NDArray, sums: NDArray, share: float) -> tuple[NDArray, NDArray]:
+    """Log evidence and `[*slopes, intercept]` at each penalty.
+
+    `gram` and the groups' `sums` are of the weighted rows `[*columns, target, 1]`.
+    """
     counts = sums[:, -1]
     whitened = gram - (sums.T * (share / (1 + share * counts))) @ sums
     means = whitened[-1, :-1] / whitened[-1, -1]
     centred = whitened[:-1, :-1] - np.outer(means, whitened[-1, :-1])
-    volume = np.log1p(share * counts).sum() + np.log(whitened[-1, -1])
-    freedom = max(counts.sum() - 1, 1)
-    for choice in choices:
-        used = np.flatnonzero(choice)
-        scales, axes = np.linalg.eigh(centred[np.ix_(used, used)])
-        scales, reach = np.maximum(scales, 0), axes.T @ centred[used, -1]
-        penalties = _PENALTIES[:, None] * max(len(used), 1)
-        along = reach / (scales + penalties)
-        misfit = np.maximum(centred[-1, -1] - along @ reach, 1e-12)
-        evidence = -(freedom * np.log(misfit) + np.log1p(scales / penalties).sum(1) + volume) / 2
-        solutions = np.zeros((len(_PENALTIES), len(choice) + 1))
-        solutions[:, used] = along @ axes.T
-        solutions[:, -1] = means[-1] - solutions[:, :-1] @ means[:-1]
-        yield evidence, solutions
+    scales, axes = np.linalg.eigh(centred[:-1, :-1])
+    scales, reach = np.maximum(scales, 0), axes.T @ centred[:-1, -1]
+    penalties = _PENALTIES[:, None] * max(len(scales), 1)
+    along = reach / (scales + penalties)
+    misfit = np.maximum(centred[-1, -1] - along @ reach, 1e-12)
+    volume = np.log1p(scales / penalties).sum(1) + np.log1p(share * counts).sum()
+    evidence = -((counts.sum() - 1) * np.log(misfit) + volume + np.log(whitened[-1, -1])) / 2
+    slopes = along @ axes.T
+    return evidence, np.column_stack([slopes, means[-1] - slopes @ means[:-1]])
 
 
 def _moments(X: NDArray) -> tuple[NDArray, NDArray]:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.features.examples import Examples
+from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import Learner
 from yieldcast.models.level import Level, LevelModel
 from yieldcast.models.pattern import PatternModel
@@ -42,13 +43,13 @@ class Trials:
     seed: int
     _made: dict[bytes, HeldOut] = field(default_factory=dict)
 
-    def fit(self, train: Mask) -> tuple[LevelModel, PatternModel | None]:
-        level = LevelModel.fit(self.examples, train, self.learners.level())
-        pixels = self.examples.pixels.of(train) if self.examples.pixels else None
-        if pixels is None or not len(pixels.unit):
-            return level, None
-        scale = level.crops.scale(level.crops.usual(self.examples.units))
-        return level, PatternModel.fit(pixels, scale, train, self.learners.pattern())
+    def fit(self, train: Mask) -> LevelModel:
+        examples, pattern = self.examples, None
+        crops = CropMeans.of(examples.units[train], examples.features[train])
+        if examples.pixels and len((pixels := examples.pixels.of(train)).unit):
+            scale = crops.scale(crops.usual(examples.units))
+            pattern = PatternModel.fit(pixels, scale, train, self.learners.pattern())
+        return LevelModel.fit(examples, train, crops, pattern, self.learners.level())
 
     def plan(self, within: Mask, hold_out: str | None = None) -> pd.DataFrame | None:
         """Each unit's `group` and `fold`, by the strictest split unless one is named."""
@@ -71,7 +72,7 @@ class Trials:
         units, pixels = [], []
         for fold, rows in plan.groupby("fold"):
             rest = self._rest(self.mask(plan.index[plan["fold"] != fold]))
-            tested = rest.units.loc[rows.index].join(rows).dropna(subset="usual")
+            tested = rest.units.loc[rows.index].join(rows).dropna(subset=["usual", "model"])
             units.append(tested)
             if rest.pixels is not None:
                 pixels.append(rest.pixels[rest.pixels["unit"].isin(tested.index)])
@@ -82,13 +83,15 @@ class Trials:
         key = train.tobytes()
         if key not in self._made:
             test = self.examples.known & ~train
-            level, pattern = self.fit(train)
+            level = self.fit(train)
             rows = np.flatnonzero(test)
             predicted = dict(
                 zip(Level._fields, level.predict(self.examples, train, rows), strict=True)
             )
             units = self.examples.units.iloc[rows][["season", "farm", "observed"]]
-            self._made[key] = HeldOut(units.assign(**predicted), self._pixels(pattern, train, test))
+            self._made[key] = HeldOut(
+                units.assign(**predicted), self._pixels(level.pattern, train, test)
+            )
         return self._made[key]
 
     def _pixels(self, pattern: PatternModel | None, train: Mask, test: Mask) -> pd.DataFrame | None:

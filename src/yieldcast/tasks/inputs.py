@@ -80,7 +80,7 @@ class Inputs:
     @cached_property
     def harvests(self) -> list[Harvest]:
         return load_harvests(
-            self.project.harvest, self.fields, self.calendar, self.store, self.as_of
+            self.project.harvest, self.fields, self.calendar, self.store, self.as_of, self.records
         )
 
     @cached_property

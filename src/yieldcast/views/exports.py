@@ -19,8 +19,8 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     safe = table.copy(deep=False)
     for position, (_, cells) in enumerate(table.items()):
         if not (pd.api.types.is_numeric_dtype(cells) or cells.dtype.kind == "M"):
-            safe.isetitem(position, _defused(cells))
-    safe.columns = _defused(table.columns.to_series())
+            safe.isetitem(position, defused(cells))
+    safe.columns = defused(table.columns.to_series())
     return safe.to_csv(index=False, lineterminator="\n").encode()
 
 
@@ -57,7 +57,7 @@ def write_geotiff(grid: Grid, bands: Mapping[str, NDArray], path: Path, unit: st
     write_bytes(path, geotiff_bytes(grid, bands, unit))
 
 
-def _defused(cells: pd.Series) -> pd.Series:
+def defused(cells: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(cells)
     text = pd.Series(distinct).astype("str").str.replace(_FORMULA, "'", regex=True)
     return pd.Series(text.array.take(codes, allow_fill=True), cells.index)

@@ -18,10 +18,12 @@ PLACE = ["longitude", "latitude", "area"]
 
 
 class Context:
-    """For a list of units, a table with a row each."""
+    """For a list of units, a table with a row each. `learned` is a saved model's columns."""
 
-    def __init__(self, inputs: Inputs, units: Sequence[Unit]) -> None:
-        self._inputs, self._units = inputs, units
+    def __init__(
+        self, inputs: Inputs, units: Sequence[Unit], learned: Sequence[str] | None
+    ) -> None:
+        self._inputs, self._units, self._learned = inputs, units, learned
 
     def features(self, horizon: int) -> pd.DataFrame:
         return pd.concat([self._lasting, self._weather(horizon)], axis=1)
@@ -41,7 +43,7 @@ class Context:
             traits = {**field.traits, **self._soil_means(field)} if field else {}
             rows.append({**dict(zip(PLACE, place, strict=True)), **traits})
         teaching = np.array([unit.known_on is not None for unit in self._units], bool)
-        return numeric_columns(pd.DataFrame(rows), teaching)
+        return numeric_columns(pd.DataFrame(rows), teaching, self._learned)
 
     def _soil_means(self, field: Field) -> dict[str, float]:
         layers = self._inputs.soil.get(field.ground, {})

@@ -27,11 +27,17 @@ _UNITS_FOR_PLACE = 200
 class Evidence:
     """Units are known by their row. The teachers come first, and only they have a yield."""
 
-    def __init__(self, inputs: Inputs, teachers: Sequence[Unit], targets: Sequence[Unit]) -> None:
+    def __init__(
+        self,
+        inputs: Inputs,
+        teachers: Sequence[Unit],
+        targets: Sequence[Unit] = (),
+        learned: Sequence[str] | None = None,
+    ) -> None:
         self.inputs, self.units = inputs, [*teachers, *targets]
         self.teachers = range(len(teachers))
         self.table = unit_table(self.units)
-        self.context = Context(inputs, self.units)
+        self.context = Context(inputs, self.units, learned)
 
     @cached_property
     def lineage(self) -> Lineage:

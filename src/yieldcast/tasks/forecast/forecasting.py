@@ -1,5 +1,7 @@
 """The forecast of a project, from start to finish."""
 
+from pathlib import Path
+
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import collecting, notify
 from yieldcast.core.settings.forecast import ForecastSettings
@@ -7,39 +9,50 @@ from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.prediction import predict
 from yieldcast.tasks.forecast.result import Forecast
-from yieldcast.tasks.forecast.roster import roster
+from yieldcast.tasks.forecast.roster import measured_units, targets
 from yieldcast.tasks.forecast.summary import field_table, option_table
 from yieldcast.tasks.forecast.totals import ledger
 from yieldcast.tasks.forecast.training import ladder, train_model
 from yieldcast.tasks.inputs import Inputs
 
 
-def forecast(inputs: Inputs, settings: ForecastSettings, model: Model | None = None) -> Forecast:
+def forecast(
+    inputs: Inputs,
+    settings: ForecastSettings,
+    model: Model | None = None,
+    out: str | Path | None = None,
+) -> Forecast:
     """Train on what is measured, unless `model` is given, and forecast the rest."""
     project = inputs.project
+    if model and model.columns:
+        raise InputError("This model was trained on a table, so it cannot forecast a project.")
     if not (project.fields or project.harvest.records):
         raise InputError(f"{project.file} needs a [fields] section, or `records` under [harvest].")
     if model:
         model.check_known_by(inputs.as_of)
     with collecting() as notices:
-        measured, teachers, targets = roster(inputs)
-        units = [unit for options in targets for unit in options]
-        evidence = Evidence(inputs, teachers, units)
-        likeliest = [options[0] for options in targets]
-        model = model or train_model(evidence, ladder(evidence, likeliest), settings)
+        measured = measured_units(inputs)
+        teachers, wanted = measured.teachers, targets(inputs, measured)
+        units = [unit for options in wanted for unit in options]
+        evidence = Evidence(inputs, teachers, units, model and model.features)
+        likeliest = [options[0] for options in wanted]
+        model = model or train_model(
+            evidence, ladder(evidence, settings.learner, likeliest), settings
+        )
         if not model.rungs:
             notify("Model", _too_little(len(teachers)))
         predictions = predict(evidence, model)
-    options = option_table(targets, predictions.table)
+    options = option_table(wanted, predictions.table)
     return Forecast(
         title=project.title,
         as_of=inputs.as_of,
+        folder=project.out_folder(out) / str(inputs.as_of),
         simulated=project.simulated or model.simulated,
         model=model,
         units=dict(zip(options.index, units, strict=True)),
         details=field_table(options, model.interval),
-        ledger=ledger(options, measured),
-        measured=measured,
+        ledger=ledger(options, measured.units),
+        measured=measured.units,
         predictions=predictions,
         notices=notices,
     )

@@ -13,7 +13,6 @@ from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.flags import Flag
 from yieldcast.core.journal import notify
 from yieldcast.harvest.harvest import Harvest
-from yieldcast.tasks.crops import known_declarations
 from yieldcast.tasks.forecast.cropping import crop_chances
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
@@ -64,12 +63,13 @@ def _with_declarations(records: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
         return rows.assign(name=[crop_named(crop).name for crop in rows["crop"]])
 
     key, totals = ["farm", "season", "name"], keyed(totals)
-    declared = keyed(known_declarations(inputs))
+    declared = keyed(inputs.declarations)
     declared = declared[declared["name"].isin(totals["name"])]
     declared = declared.groupby(key).agg(crop=("crop", "first"), area_ha=("area_ha", "sum"))
     last_delivered = totals["season"][totals["known_on"].notna()].max()
     joined = totals.set_index(key).combine_first(declared.replace({"area_ha": {0: math.nan}}))
-    joined = joined.reset_index().query("set_aside.notna() or season > @last_delivered")
+    joined = joined.reset_index()
+    joined = joined[joined["set_aside"].notna() | (joined["season"] > last_delivered)]
     joined = joined.fillna(dict.fromkeys(["field", "region", "set_aside"], ""))
     places = ["lon", "lat"]
     joined[places] = joined[places].fillna(joined.groupby("farm")[places].transform("last"))

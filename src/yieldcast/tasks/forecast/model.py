@@ -28,8 +28,13 @@ class Model:
     interval: float
     last_harvest: dt.date | None = None
     simulated: bool = False
-    columns: dict[str, str | None] | None = None
-    """For a model of a table: its `target`, `field` and `season` columns."""
+    columns: dict[str, Any] | None = None
+    """For a model of a table: which of its columns is the target, the field, and so on."""
+
+    @property
+    def features(self) -> list[str]:
+        """What its level models learned from, at any horizon."""
+        return sorted({name for rung in self.rungs.values() for name in rung.level.crops.features})
 
     def rung_for(self, horizon: int) -> int | None:
         """The nearest horizon. A tie goes to the earlier, whose interval is the wider."""
@@ -67,7 +72,7 @@ class Model:
         if rung is None:
             return ""
         state = self.rungs[rung].state()
-        return digest(rung, pack([state["pattern"], state["blend"]]))
+        return digest(rung, pack([state["level"]["pattern"], state["blend"]]))
 
 
 def _state(data: bytes, path: Path) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from yieldcast.core.journal import notify
 from yieldcast.core.shelf import Shelf
 from yieldcast.features.canopy import level_names
 from yieldcast.features.examples import Examples
+from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.forecaster import Forecaster
-from yieldcast.models.level import CropMeans
 from yieldcast.skill.intervals import Allowance, Errors
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
@@ -99,12 +99,9 @@ def _at_rung(
     if rung is not None:
         forecaster = model.rungs[rung]
         examples = _examples(evidence, forecaster, rung, glances["canopy"].dropna())
-        usual = forecaster.level.crops.usual(examples.units.iloc[rows])
-        crops = examples.units["crop"].iloc[rows]
-        related = crops.isin(
-            [crop for crop in set(crops) if forecaster.level.crops.relatives(crop)]
-        )
-        taught = np.array(rows)[np.isfinite(usual) & related.to_numpy()]
+        taught = np.array(rows)[
+            np.isfinite(forecaster.level.crops.pooled(examples.units.iloc[rows]))
+        ]
         if len(taught):
             blind = glances["last_clear"][taught].isna().to_numpy() & _sees(forecaster)
             learned = _by_scale(forecaster, forecaster.predict(examples, taught, blind), evidence)
@@ -119,7 +116,7 @@ def _at_rung(
 
 
 def _sees(forecaster: Forecaster) -> bool:
-    return any("@" in name for name in forecaster.level.typical)
+    return any("@" in name for name in forecaster.level.crops.features)
 
 
 def _examples(
@@ -131,7 +128,9 @@ def _examples(
         canopy = pd.DataFrame(canopies.tolist(), canopies.index, level_names(rung))
         features = features.join(canopy)
     lacking = [
-        name for name in forecaster.level.typical if name not in features and " = " not in name
+        name
+        for name in forecaster.level.crops.features
+        if name not in features and " = " not in name
     ]
     if lacking:
         names = ", ".join(dict.fromkeys(name.partition("@")[0] for name in lacking))
@@ -160,7 +159,8 @@ def _by_scale(forecaster: Forecaster, table: pd.DataFrame, evidence: Evidence) -
 def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
     """With nothing to test on: what the user expects, else the few harvests' mean, else nothing."""
     units, errors = evidence.table.iloc[rows], Errors.unvalidated()
-    means = CropMeans.of(evidence.table.iloc[evidence.teachers])
+    teachers = evidence.table.iloc[evidence.teachers]
+    means = CropMeans.of(teachers, teachers[[]])
     usual = units["expected"].fillna(pd.Series(means.usual(units), units.index))
     table = pd.DataFrame(dict.fromkeys(["usual", "scale", "baseline", "predicted"], usual))
     for part in ("season", "farm", "field"):
@@ -168,7 +168,7 @@ def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
     flags = [
         [
             Flag.UNVALIDATED,
-            *[Flag.NEW_CROP] * bool(crop and means.means and crop not in means.means),
+            *[Flag.NEW_CROP] * bool(crop and means.yields and crop not in means.yields),
         ]
         for crop in units["crop"]
     ]

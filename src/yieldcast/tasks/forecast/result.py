@@ -2,9 +2,9 @@
 
 import dataclasses
 import datetime as dt
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from yieldcast.tasks.forecast.prediction import Predictions
 from yieldcast.tasks.forecast.reasons import Reason, reasons
 from yieldcast.tasks.forecast.summary import FORECAST_COLUMNS
 from yieldcast.tasks.forecast.totals import totals
-from yieldcast.tasks.forecast.unit import Unit
+from yieldcast.tasks.forecast.unit import Unit, commonest_window
 
 if TYPE_CHECKING:
     import xarray
@@ -41,6 +41,10 @@ class FieldMap(NamedTuple):
     driver: NDArray[np.int8]
     """The place in `features.topics.TOPICS` of what moves each pixel most, or -1."""
 
+    @property
+    def unit(self) -> str:
+        return "share of the field's mean" if self.relative else "t/ha"
+
 
 @dataclass(eq=False)
 class Forecast:
@@ -48,6 +52,8 @@ class Forecast:
 
     title: str
     as_of: dt.date
+    folder: Path
+    """Where `run` writes it."""
     simulated: bool
     model: Model
     units: dict[int, Unit]
@@ -94,7 +100,7 @@ class Forecast:
         layers = self.layers(self.row_of(field, season, **which))
         if layers is None:
             raise InputError(f"The field {field!r} has no boundary, so it has no map.")
-        grid, unit = layers.grid, "share of the field's mean" if layers.relative else "t/ha"
+        grid, unit = layers.grid, layers.unit
         bands = {name: (("y", "x"), band, {"units": unit}) for name, band in layers.bands.items()}
         return xarray.Dataset(bands, {"y": grid.y, "x": grid.x}, {"crs": f"EPSG:{grid.epsg}"})
 
@@ -164,8 +170,8 @@ class Forecast:
     @cached_property
     def main_window(self) -> Window | None:
         """The season of the commonest forecast, by which horizons are turned into dates."""
-        units = [self.units[row] for row in self.details.index] or self.measured[-1:]
-        return next((window for window, _ in Counter(u.window for u in units).most_common(1)), None)
+        units = [self.units[row] for row in self.details.index] or self.measured
+        return commonest_window(units) if units else None
 
     @cached_property
     def main_rung(self) -> int | None:
@@ -182,13 +188,7 @@ class Forecast:
         if farm not in farms:
             raise InputError(f"There is no farm {farm!r}. There are: {', '.join(farms[:30])}.")
         measured = [unit for unit in self.measured if unit.farm == farm]
-        others = {
-            name
-            for u in (*self.units.values(), *self.measured)
-            if u.farm != farm
-            for name in (u.farm,)
-            if name
-        }
+        others = set(farms) - {farm, ""}
         return dataclasses.replace(
             self,
             title=farm,

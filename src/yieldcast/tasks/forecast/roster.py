@@ -17,25 +17,29 @@ from yieldcast.tasks.inputs import Inputs
 _FIRST_SENTINEL_2_SEASON = 2015
 
 
-class Roster(NamedTuple):
-    measured: list[Unit]
+class Measured(NamedTuple):
+    units: list[Unit]
     teachers: list[Unit]
-    """The measured, less the farm totals whose fields teach on their own."""
-    targets: list[list[Unit]]
-    """For each forecast, a unit for each crop that it may be; the likeliest first."""
+    """The units, less the farm totals whose fields teach on their own."""
+    awaited: list[Unit]
+    """What the logs and records name but give no yield for."""
 
 
-def roster(inputs: Inputs) -> Roster:
+def measured_units(inputs: Inputs) -> Measured:
     logged = [unit for h in inputs.harvests if not h.being_cut for unit in logged_units(h)]
-    recorded = recorded_units(inputs)
-    measured = _once_each([unit for unit in (*logged, *recorded) if unit.known_on])
-    by_field = {(unit.farm, unit.season, unit.crop_name) for unit in measured if unit.field}
-    teachers = [u for u in measured if u.field or (u.farm, u.season, u.crop_name) not in by_field]
-    awaited = [unit for unit in (*logged, *recorded) if not unit.known_on]
-    waiting = _waiting(inputs, measured, awaited)
+    named = [*logged, *recorded_units(inputs)]
+    units = _once_each([unit for unit in named if unit.known_on])
+    by_field = {(unit.farm, unit.season, unit.crop_name) for unit in units if unit.field}
+    teachers = [u for u in units if u.field or (u.farm, u.season, u.crop_name) not in by_field]
+    return Measured(units, teachers, [unit for unit in named if not unit.known_on])
+
+
+def targets(inputs: Inputs, measured: Measured) -> list[list[Unit]]:
+    """For each forecast, a unit for each crop that it may be; the likeliest first."""
+    waiting = _waiting(inputs, measured.units, measured.awaited)
     if not waiting:
         notify("Forecast", "every field-season that has begun has a yield: nothing to forecast.")
-    return Roster(measured, teachers, _with_crops(waiting, teachers, inputs))
+    return _with_crops(waiting, measured.teachers, inputs)
 
 
 def _once_each(units: list[Unit]) -> list[Unit]:

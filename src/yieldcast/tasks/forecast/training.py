@@ -10,6 +10,7 @@ from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.features.canopy import STEPS
 from yieldcast.features.examples import Examples
 from yieldcast.models.forecaster import Forecaster, train
+from yieldcast.models.registry import learner_name
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.unit import Unit
@@ -17,7 +18,7 @@ from yieldcast.tasks.forecast.unit import Unit
 _MOST_EXACT_RUNGS = 6
 
 
-def ladder(evidence: Evidence, targets: Sequence[Unit] = ()) -> list[int]:
+def ladder(evidence: Evidence, learner: str, targets: Sequence[Unit] = ()) -> list[int]:
     """The calendar's steps, and the very horizons at which `targets` now stand."""
     inputs = evidence.inputs
     if not (inputs.imagery or inputs.weather):
@@ -26,7 +27,9 @@ def ladder(evidence: Evidence, targets: Sequence[Unit] = ()) -> list[int]:
     longest = max((unit.window.horizon_on(unit.window.start) for unit in teachers), default=0)
     now = Counter(unit.window.horizon_on(inputs.as_of) for unit in targets)
     exact = [horizon for horizon, _ in now.most_common(_MOST_EXACT_RUNGS)]
-    return sorted({horizon for horizon in (*STEPS, *exact) if horizon < longest}, reverse=True)
+    # The other learners are far slower to fit, so they get every third step.
+    steps = STEPS if learner_name(learner) == "default" else STEPS[::-3]
+    return sorted({horizon for horizon in (*steps, *exact) if horizon < longest}, reverse=True)
 
 
 def train_model(

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -77,13 +78,19 @@ class Unit:
         return unlogged if Flag.UNLOGGED_PART in self.flags else field.inside & ~unlogged
 
 
+def commonest_window(units: Sequence[Unit]) -> Window:
+    """The season by which horizons are told as dates. A tie goes to the latest."""
+    counts = Counter(unit.window for unit in units)
+    return max(counts, key=lambda window: (counts[window], window.end))
+
+
 def unit_table(units: Sequence[Unit]) -> pd.DataFrame:
     """As `Examples.units` wants it."""
     rows = [
-        (*unit.key, unit.observed, unit.boundary and unit.boundary.expected_yield)
+        (*unit.key, unit.observed, unit.area_ha, unit.boundary and unit.boundary.expected_yield)
         + (unit.position or (None, None))
         for unit in units
     ]
     kinds = {"farm": "str", "field": "str", "season": int, "crop": "str"}
-    numbers = dict.fromkeys(["observed", "expected", "lon", "lat"], float)
+    numbers = dict.fromkeys(["observed", "area_ha", "expected", "lon", "lat"], float)
     return pd.DataFrame(rows, columns=[*kinds, *numbers]).astype(kinds | numbers)

@@ -1,0 +1,107 @@
+"""The main job: ingest, train, validate, forecast, explain, report."""
+
+from pathlib import Path
+
+from yieldcast.api.opening import chosen, open_inputs, refuse_table_options
+from yieldcast.core.dates import DayLike, parse_day
+from yieldcast.core.errors import InputError
+from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.core.settings.project import is_project
+from yieldcast.core.tables import read_table
+from yieldcast.core.units import yield_unit
+from yieldcast.tasks.forecast import forecasting
+from yieldcast.tasks.forecast.model import Model
+from yieldcast.tasks.forecast.result import Forecast
+from yieldcast.tasks.tabular.forecasting import TableForecast, forecast_table
+from yieldcast.tasks.tabular.rows import Roles
+from yieldcast.views.outputs import write_forecast, write_table_forecast
+
+PathLike = str | Path
+
+
+def run(
+    source: PathLike,
+    *,
+    as_of: DayLike = None,
+    out: PathLike | None = None,
+    model: PathLike | None = None,
+    learner: str | None = None,
+    farm: str | None = None,
+    units: str = "t/ha",
+    target: str | None = None,
+    field: str | None = None,
+    season: str | None = None,
+) -> Forecast | TableForecast:
+    """Forecast whatever has no measured yield, and write the results. Only what changed is redone.
+
+    Parameters
+    ----------
+    source
+        A project's folder or file; or a CSV, Excel or Parquet table.
+    as_of
+        Nothing dated later is used. Today if left out.
+    out
+        Where to write; `out/` beside the source if left out. A project's files go in a folder
+        named for the as-of date.
+    model
+        A saved `model.yieldcast` to forecast with. Nothing is trained.
+    learner
+        The learner to train, in place of the project's.
+    farm
+        Limits the results to one farm. The model still learns from all of them.
+    units
+        The report's unit of yield. Tables and maps are always in t/ha.
+    target, field, season
+        For a table: the column to forecast, and those that name each unit and its harvest year.
+    """
+    if not is_project(source):
+        if farm is not None:
+            raise InputError("--farm is for a project. For a table, keep only that farm's rows.")
+        return _run_table(Path(source), as_of, out, model, learner, (target, field, season))
+    refuse_table_options(target, field, season)
+    units = yield_unit(units)
+    result = forecast(source, as_of=as_of, out=out, model=model, learner=learner)
+    result = result if farm is None else result.for_farm(farm)
+    write_forecast(result, result.folder, units)
+    return result
+
+
+def forecast(
+    project: PathLike,
+    *,
+    as_of: DayLike = None,
+    out: PathLike | None = None,
+    model: PathLike | None = None,
+    learner: str | None = None,
+) -> Forecast:
+    """A project's forecast, as `run` makes it, with nothing written but the store."""
+    saved = _saved(model, learner)
+    with open_inputs(project, as_of, out) as inputs:
+        return forecasting.forecast(inputs, chosen(inputs.project.forecast, learner), saved, out)
+
+
+def _run_table(
+    path: Path,
+    as_of: DayLike,
+    out: PathLike | None,
+    model: PathLike | None,
+    learner: str | None,
+    columns: tuple[str | None, str | None, str | None],
+) -> TableForecast:
+    folder = Path(out).absolute() if out else path.absolute().parent / "out"
+    if path.resolve() == (folder / "forecast.csv").resolve():
+        raise InputError(f"{path} would be overwritten by its own forecast. Give another --out.")
+    table, saved = read_table(path), _saved(model, learner)
+    if saved and not saved.columns:
+        raise InputError("This model was trained on a project, so it cannot forecast a table.")
+    roles = Roles(**saved.columns) if saved and saved.columns else Roles.find(table, *columns)
+    settings, day = chosen(ForecastSettings(), learner), parse_day(as_of) if as_of else None
+    result = forecast_table(table, roles, settings, folder, day, saved)
+    write_table_forecast(result, folder)
+    return result
+
+
+def _saved(model: PathLike | None, learner: str | None) -> Model | None:
+    if model and learner:
+        raise InputError("--model forecasts with a saved learner, so --learner cannot go with it.")
+    return Model.read(Path(model)) if model else None

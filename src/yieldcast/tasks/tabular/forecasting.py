@@ -1,0 +1,141 @@
+"""Training on a table's measured rows, and forecasting its others."""
+
+import datetime as dt
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core.errors import InputError
+from yieldcast.core.flags import Flag, join_flags
+from yieldcast.core.journal import Notice, collecting, notify, track
+from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.core.table import Table
+from yieldcast.models.forecaster import Forecaster, train
+from yieldcast.skill.intervals import PARTS, normal_reach
+from yieldcast.skill.splits import strictest_hold_out
+from yieldcast.tasks.forecast.model import Model
+from yieldcast.tasks.tabular.grouping import Grouping
+from yieldcast.tasks.tabular.rows import Roles, read_rows
+
+ADDED = ["forecast", "low", "high", "flags"]
+
+
+@dataclass(eq=False)
+class TableForecast:
+    """Rows keep the numbers that they have in the input, from 0."""
+
+    title: str
+    target: str
+    folder: Path
+    """Where `run` writes it."""
+    rows: pd.DataFrame
+    """The rows with no yield, as they came, with `forecast, low, high, flags` added."""
+    model: Model
+    grouping: Grouping
+    notices: list[Notice]
+
+    @property
+    def forecaster(self) -> Forecaster:
+        return self.model.rungs[0]
+
+    @property
+    def skill(self) -> pd.DataFrame:
+        """Held-out scores, for the model and the baseline."""
+        return self.forecaster.skill.scores
+
+    @cached_property
+    def contributions(self) -> pd.DataFrame:
+        """SHAP values in the target's unit. A row's add up to its forecast."""
+        return self.explain(self.rows.index.to_numpy())[1]
+
+    def explain(self, rows: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The learner's inputs and the SHAP values of any of the input's rows, measured or not."""
+        grouping, forecaster = self.grouping, self.forecaster
+        units, members = np.unique(grouping.unit[rows], return_inverse=True)
+        inputs, shares = (
+            part.iloc[members].set_axis(rows)
+            for part in forecaster.explain(grouping.examples, units)
+        )
+        if grouping.as_pixels:
+            whole = np.flatnonzero(np.isin(grouping.unit, units))
+            pixels = grouping.pixels(whole)
+            crops = forecaster.level.crops
+            scale = crops.scale(crops.usual(grouping.rows.who.iloc[rows]))
+            within = forecaster.explain_departures(pixels).set_axis(whole).loc[rows]
+            shares[within.columns] += within.mul(scale, axis=0)
+            inputs[pixels.features.columns] += pixels.features.set_axis(whole).loc[rows]
+        return inputs, shares
+
+
+def train_on(
+    grouping: Grouping, settings: ForecastSettings, hold_out: str | None = None
+) -> Forecaster:
+    lesson = grouping.lesson(settings.training_pixels, settings.seed)
+    measured = grouping.rows.who["observed"].count()
+    if measured > settings.training_pixels:
+        notify(
+            "Model", f"it learned from {settings.training_pixels:,} of {measured:,} measured rows."
+        )
+    if hold_out is None and strictest_hold_out(lesson.units[lesson.known]) is None:
+        hold_out = "random"
+        notify(
+            "Skill",
+            "rows were held out at random, which flatters if they are neighbours. "
+            "Give --field and --season to hold out whole ones.",
+        )
+    (forecaster,) = (train(lesson, settings, hold_out) for _ in track([0], "Training and testing"))
+    if forecaster is None:
+        raise InputError(
+            f"{measured} measured rows are too few to train and test on: it takes three fields or "
+            "rows, of one crop or its relatives."
+        )
+    return forecaster
+
+
+def forecast_table(
+    table: Table,
+    roles: Roles,
+    settings: ForecastSettings,
+    folder: Path,
+    as_of: dt.date | None = None,
+    model: Model | None = None,
+) -> TableForecast:
+    with collecting() as notices:
+        rows = read_rows(table, roles, as_of, model and model.features)
+        grouping = Grouping.of(rows, model and model.rungs[0].pattern is not None)
+        if model is None:
+            trained = {0: train_on(grouping, settings)}
+            model = Model(trained, settings.learner, settings.interval, columns=roles._asdict())
+        wanted = np.flatnonzero(rows.who["observed"].isna())
+        if not len(wanted):
+            notify(table.name, f"every row has its {roles.target}. Rows without one are forecast.")
+    given = table.frame.iloc[wanted].set_axis(wanted)
+    given = given.rename(columns={name: f"{name} (input)" for name in ADDED})
+    predicted = _predict(grouping, model, wanted) if len(wanted) else pd.DataFrame(columns=ADDED)
+    return TableForecast(
+        table.name, roles.target, folder, given.join(predicted), model, grouping, notices
+    )
+
+
+def _predict(grouping: Grouping, model: Model, rows: np.ndarray) -> pd.DataFrame:
+    forecaster = model.rungs[0]
+    units, members = np.unique(grouping.unit[rows], return_inverse=True)
+    level = forecaster.predict(grouping.examples, units)
+    level["flags"] = [
+        join_flags([*flags, *[Flag.UNVALIDATED] * bool(np.isnan(predicted))])
+        for flags, predicted in zip(level["flags"], level["predicted"], strict=True)
+    ]
+    level = level.iloc[members].set_axis(rows)
+    forecast, variance = level["predicted"], (level[PARTS] ** 2).sum(axis=1, skipna=False)
+    if grouping.as_pixels:
+        forecast = forecast + level["scale"] * forecaster.departures(grouping.pixels(rows))
+        variance = variance + level["scale"] ** 2 * forecaster.blend.errors.inner_pixel
+    reach = normal_reach(model.interval) * variance**0.5
+    numbers = pd.DataFrame(
+        {"forecast": forecast, "low": forecast - reach, "high": forecast + reach}
+    )
+    floor = 0 if forecaster.level.crops.spread is None else None
+    return numbers.clip(lower=floor).assign(flags=level["flags"])

@@ -1,0 +1,126 @@
+"""A ready-made table's rows, sorted into who they are, what is known of them, and the target."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from yieldcast.core.crops import crop_named
+from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
+from yieldcast.core.errors import InputError
+from yieldcast.core.journal import notify
+from yieldcast.core.seasons import Calendar
+from yieldcast.core.table import Table
+from yieldcast.features.columns import numeric_columns
+
+_MOSTLY = 0.9
+
+
+class Roles(NamedTuple):
+    """Which column is which. All the others are features."""
+
+    target: str
+    field: str | None = None
+    season: str | None = None
+    farm: str | None = None
+    crop: str | None = None
+
+    @classmethod
+    def find(
+        cls, table: Table, target: str | None, field: str | None, season: str | None
+    ) -> "Roles":
+        """A column's plain name settles its role, since ignoring a field or season would leak."""
+        if target is None:
+            raise InputError(
+                f"{table.name}: say which column to forecast with --target. "
+                f"It has: {', '.join(table.columns)}."
+            )
+        found = [table.require(target)]
+        for given, names in (
+            (field, ("field", "field_id", "field_name")),
+            (season, ("season", "year", "harvest_year")),
+            (None, ("farm",)),
+            (None, ("crop",)),
+        ):
+            column = table.require(given) if given else table.find(*names)
+            if given and column in found:
+                raise InputError(f"{table.name}: the column {column!r} cannot have two roles.")
+            found.append("" if column is None or column in found else column)
+        return cls(found[0], *(column or None for column in found[1:]))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Both tables have a row for each of the input's."""
+
+    who: pd.DataFrame
+    """As `Examples.units`."""
+    features: pd.DataFrame
+
+
+def read_rows(
+    table: Table, roles: Roles, as_of: dt.date | None, learned: Sequence[str] | None = None
+) -> Rows:
+    """With `as_of`, a yield whose season has not ended by then is unknown, and so is forecast."""
+    who = _who(table, roles)
+    if as_of:
+        who["observed"] = who["observed"].where(_ended(who, as_of, table.name))
+    known = who["observed"].notna().to_numpy()
+    taken = {table.find(name) for name in roles if name}
+    cells = pd.DataFrame({c: _typed(table, c) for c in table.columns if c not in taken}, who.index)
+    if learned is None:
+        cells = cells.drop(columns=_unknowable(cells, known, table.name))
+    elif missing := {name.partition(" = ")[0] for name in learned} - set(cells):
+        raise InputError(f"{table.name} lacks what the model learned from: {sorted(missing)}.")
+    return Rows(who, numeric_columns(cells, known, learned))
+
+
+def _who(table: Table, roles: Roles) -> pd.DataFrame:
+    who = pd.DataFrame(index=pd.RangeIndex(len(table)))
+    for role in ("farm", "field", "crop"):
+        column = getattr(roles, role)
+        who[role] = table.text(table.require(column)).fillna("").array if column else ""
+    who["crop"] = who["crop"].map({crop: crop_named(crop).name for crop in who["crop"].unique()})
+    who["season"] = table.numbers(table.require(roles.season)).array if roles.season else np.nan
+    target = table.find(roles.target)
+    who["observed"] = table.numbers(target).array if target else np.nan
+    if np.isinf(who["observed"]).any():
+        raise InputError(
+            f"{table.where(np.isinf(who['observed']).argmax())}: {target} is infinite."
+        )
+    if roles.season and who["season"].isna().any():
+        raise InputError(f"{table.where(who['season'].isna().argmax())} has no {roles.season}.")
+    return who.assign(**dict.fromkeys(["area_ha", "expected", "lon", "lat"], np.nan))
+
+
+def _ended(who: pd.DataFrame, as_of: dt.date, name: str) -> pd.Series:
+    if not who["season"].between(FIRST_YEAR, LAST_YEAR).all():
+        raise InputError(f"--as-of needs a column of harvest years in {name}. Give --season.")
+    return (
+        who.groupby(["crop", "season"])["season"]
+        .transform(lambda rows: Calendar().window(rows.name[0], int(rows.name[1]), 0).end <= as_of)
+        .astype(bool)
+    )
+
+
+def _typed(table: Table, column: str) -> pd.api.extensions.ExtensionArray:
+    """A column of numbers with a stray word in it is an error, not a set of categories."""
+    cells = table.typed(column)
+    if pd.api.types.is_numeric_dtype(cells):
+        return cells.array
+    numbers = table.numbers(column, strict=False)
+    measures = numbers.count() > _MOSTLY * cells.count() and (numbers.dropna() % 1 != 0).any()
+    return table.numbers(column).array if measures else cells.array
+
+
+def _unknowable(cells: pd.DataFrame, known: np.ndarray, name: str) -> list[str]:
+    """Columns, such as production, that are filled in only once the yield is."""
+    if known.all():
+        return []
+    late = [c for c in cells if cells[c][known].notna().any() and cells[c][~known].isna().all()]
+    if late:
+        notify(name, f"no row to forecast has {', '.join(late)}, so the model does without.")
+    return late

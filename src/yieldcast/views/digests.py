@@ -1,0 +1,55 @@
+"""A result in a few lines, for the terminal."""
+
+import pandas as pd
+
+from yieldcast.models.forecaster import Forecaster
+from yieldcast.tasks.forecast.result import Forecast
+from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
+
+_MOST_ROWS = 15
+_SIMULATED = "This data is simulated: its scores test the code, and say nothing of real accuracy."
+_HELD_OUT = {"season": "seasons", "farm": "farms", "field": "fields", "random": "random rows"}
+
+
+def forecast_text(result: Forecast | TableForecast) -> str:
+    if isinstance(result, Forecast):
+        rows, unit = result.fields.drop(columns="area_ha"), " t/ha"
+    else:
+        rows, unit = result.rows[ADDED], ""
+    lines = [_SIMULATED] * result.model.simulated
+    if len(rows):
+        lines.append(
+            rows.head(_MOST_ROWS).to_string(index=False, float_format="{:.2f}".format, na_rep="-")
+        )
+    if len(rows) > _MOST_ROWS:
+        lines.append(f"and {len(rows) - _MOST_ROWS:,} more, in forecast.csv")
+    if result.forecaster:
+        lines.append(_skill_line(result.forecaster, unit))
+    return "\n".join([*lines, f"Report: {result.folder / 'report.html'}"])
+
+
+def evaluation_text(scores: pd.DataFrame) -> str:
+    lines = [_SIMULATED] * bool(scores.get("simulated", pd.Series([False])).any())
+    lines.append(f"Held out: {_HELD_OUT[scores['hold_out'].iloc[0]]}.")
+    if scores["same_season"].any():
+        lines.append("The same season stands on both sides, so its own error is left out.")
+    when = ["date"] if "date" in scores else []
+    for scale, rows in scores.groupby("scale", sort=False):
+        table = rows[[*when, "learner", "r2", "rmse", "mae", "mape", "bias", "coverage"]]
+        if when:  # The baseline sees nothing of the season, so one row says it all.
+            repeats = (table["learner"] == "baseline") & table.duplicated("learner")
+            table = table[~repeats]
+        lines += [
+            f"\n{scale.capitalize()}",
+            table.to_string(index=False, float_format="{:.2f}".format),
+        ]
+    return "\n".join([*lines, "\nAll of it is in evaluation.csv."])
+
+
+def _skill_line(forecaster: Forecaster, unit: str) -> str:
+    skill = forecaster.skill
+    errors = skill.scores[skill.scores["scale"] == "field"].set_index("forecast")["mae"]
+    return (
+        f"With {_HELD_OUT[skill.hold_out]} held out, the mean error was {errors['model']:.3g}{unit}, "
+        f"against {errors['baseline']:.3g} for the baseline."
+    )
