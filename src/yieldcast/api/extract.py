@@ -27,7 +27,7 @@ from yieldcast.core.store import Store
 from yieldcast.core.workers import each
 from yieldcast.imagery.archive import CATALOGUE_SUFFIXES, Archive, Stack, is_service
 from yieldcast.imagery.series import Series
-from yieldcast.views.exports import _defused
+from yieldcast.views.exports import defused
 
 _SEARCHED_BY_DEFAULT = dt.timedelta(days=365)
 _ROWS_A_GROUP = 1 << 19
@@ -238,6 +238,6 @@ def _write_csv(schema: pa.Schema, tables: Iterable[pa.Table], path: Path) -> Non
         file.write(f"{','.join(schema.names)}\n".encode())
         for table in tables:
             for name in {"field", "farm"} & {*schema.names}:
-                text = pa.array(_defused(table[name].to_pandas()), pa.string())
+                text = pa.array(defused(table[name].to_pandas()), pa.string())
                 table = table.set_column(schema.get_field_index(name), name, text)
             pyarrow.csv.write_csv(table, file, options)
