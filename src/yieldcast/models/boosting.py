@@ -34,7 +34,8 @@ class XGBoostLearner(Learner):
         self, candidates: Sequence[Settings], X: Features, y: NDArray, test: Features
     ) -> Iterator[NDArray]:
         """Bin the rows once, and read every number of trees from the fit with the most."""
-        train, held = float_matrix(X), np.ascontiguousarray(float_matrix(test))
+        train = float_matrix(X)
+        held = np.ascontiguousarray(_filled(float_matrix(test), _stand_ins(train)))
         binned: dict[int, xgboost.DMatrix] = {}
 
         def stages(settings: Settings, counts: list[int]) -> Iterator[NDArray]:
@@ -43,7 +44,9 @@ class XGBoostLearner(Learner):
                 binned[learner.max_bin] = learner._binned(train, y)
             booster, margin = learner._boosted(binned[learner.max_bin]), None
             for added in zip([0, *counts], counts, strict=False):
-                margin = booster.inplace_predict(held, added, "margin", base_margin=margin)
+                margin = booster.inplace_predict(
+                    held, iteration_range=added, predict_type="margin", base_margin=margin
+                )
                 yield margin
 
         return by_stages(candidates, self.n_estimators, stages)
@@ -57,7 +60,8 @@ class XGBoostLearner(Learner):
     def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None:
         # `min_child_weight` and the penalties count in rows, whatever the weights' scale.
         relative = weights / weights.mean() if np.ptp(weights) else None
-        self.booster_ = self._boosted(self._binned(X, y, relative))
+        self.booster_ = self._boosted(self._binned(X, y, relative)).reset()
+        self.stand_ins_ = _stand_ins(X)
 
     def _binned(self, X: NDArray, y: NDArray, weights: NDArray | None = None) -> xgboost.DMatrix:
         return xgboost.QuantileDMatrix(
@@ -67,16 +71,33 @@ class XGBoostLearner(Learner):
     def _boosted(self, rows: xgboost.DMatrix) -> xgboost.Booster:
         settings = self.get_params()
         trees, threads = settings.pop("n_estimators"), settings.pop("threads")
-        return xgboost.train({**settings, "nthread": threads or 0}, rows, trees)
+        booster = xgboost.Booster({**settings, "nthread": threads or 0}, [rows])
+        for tree in range(trees):  # `xgboost.train` would also score an empty list at each.
+            booster.update(rows, tree)
+        return booster
 
     def _predict(self, X: NDArray) -> NDArray:
-        return self.booster_.inplace_predict(X)
+        return self.booster_.inplace_predict(_filled(X, self.stand_ins_))
 
     def _contributions(self, X: NDArray) -> NDArray:
-        return tree_shap(self.booster_, X)
+        return tree_shap(self.booster_, _filled(X, self.stand_ins_))
 
     def _state(self) -> dict[str, Any]:
-        return {"booster": bytes(self.booster_.save_raw("ubj"))}
+        return {"booster": bytes(self.booster_.save_raw("ubj")), "stand_ins": self.stand_ins_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.booster_ = xgboost.Booster(model_file=bytearray(state["booster"]))
+        self.stand_ins_ = state["stand_ins"]
+
+
+def _stand_ins(X: NDArray) -> NDArray:
+    """The mean of each feature that has no gap; NaN for the others, whose gaps the trees learn.
+
+    XGBoost takes a gap that it never met for the highest value, so a clouded field would be
+    forecast as the greenest.
+    """
+    return X.mean(axis=0, dtype=float).astype(np.float32)
+
+
+def _filled(X: NDArray, stand_ins: NDArray) -> NDArray:
+    return np.where(np.isnan(X), stand_ins, X)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from yieldcast.core.errors import InputError
 BASE = "(base)"
 """The column of `contributions` that holds what the learner says before it sees any feature."""
 
-Features = pd.DataFrame | NDArray
+Features: TypeAlias = pd.DataFrame | NDArray
 """A table, whose columns are matched by name, or a matrix, whose columns are matched by place."""
 Settings = dict[str, Any]
 

@@ -82,7 +82,8 @@ class GridSearch(RegressorMixin, BaseEstimator):
         threads, related = self.threads or CORES, families(candidates)
         count = math.ceil(_TASKS_A_THREAD * threads / len(folds)) if threads > 1 else 1
         shares = [np.concatenate(related[i::count]) for i in range(min(count, len(related)))]
-        cells = [(share, fold) for fold in range(len(folds)) for share in shares]
+        # Grids tend to end with their costliest settings, which had better not be left till last.
+        cells = [(share, fold) for share in reversed(shares) for fold in range(len(folds))]
         tasks = [([candidates[place] for place in share], folds[fold]) for share, fold in cells]
         work = partial(_errors, on_one_thread(self.estimator), X, y)
         errors = np.empty((len(candidates), len(folds)))

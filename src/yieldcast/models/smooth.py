@@ -3,7 +3,7 @@
 Each is fitted by scikit-learn and kept as plain arrays, so a saved one outlives its release.
 """
 
-import warnings
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -11,7 +11,6 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.neighbors import NearestNeighbors
 from sklearn.neural_network import MLPRegressor
@@ -142,19 +141,20 @@ class PerceptronLearner(_ScaledLearner):
     steps: int = 600
     most_rows: int | None = 40_000
     _TITLE = "The multi-layer perceptron"
-    _BATCH_ROWS = 256
+    _BATCH_ROWS, _MOST_EPOCHS = 256, 150
 
     def _learn(self, Z: NDArray, target: NDArray, weights: NDArray) -> dict[str, Any]:
-        batches = -(-len(Z) // self._BATCH_ROWS)
+        batches = math.ceil(len(Z) / self._BATCH_ROWS)
         network = MLPRegressor(
             hidden_layer_sizes=tuple(self.hidden_layer_sizes),
             alpha=self.alpha,
             learning_rate_init=self.learning_rate,
-            batch_size=-(-len(Z) // batches),
-            max_iter=-(-self.steps // batches),
-            random_state=self.seed,
+            batch_size=math.ceil(len(Z) / batches),
+            random_state=np.random.RandomState(self.seed),
         )
-        network.fit(Z.astype(np.float32), target.astype(np.float32), weights.astype(np.float32))
+        rows = [part.astype(np.float32) for part in (Z, target, weights)]
+        for _ in range(min(math.ceil(self.steps / batches), self._MOST_EPOCHS)):
+            network.partial_fit(*rows)
         return {"slopes": network.coefs_, "offsets": network.intercepts_}
 
     def _answer(self, Z: NDArray) -> NDArray:
@@ -162,8 +162,3 @@ class PerceptronLearner(_ScaledLearner):
         for slopes, offsets in hidden:
             Z = np.maximum(Z @ slopes + offsets, 0)
         return (Z @ last[0] + last[1]).ravel()
-
-
-# The perceptron stops at its budget of steps on purpose. The filter is set here, and not around
-# the fit, because `catch_warnings` is not safe in threads.
-warnings.filterwarnings("ignore", "Stochastic Optimizer: Maximum iterations", ConvergenceWarning)

@@ -45,7 +45,7 @@ def shap_values(trees: Trees, X: NDArray[np.float32], threads: int | None = None
 
 def _in_parts(work: Callable[[NDArray], NDArray], X: NDArray, threads: int | None) -> NDArray:
     count = max(min(threads or CORES, len(X) // _BLOCK_ROWS), 1)
-    parts = np.array_split(np.require(X, np.float32, "CW"), count)
+    parts = np.array_split(np.require(X, np.float32, ["C", "W"]), count)
     with ThreadPoolExecutor(count) as pool:
         return np.concatenate(list(pool.map(work, parts)))
 

@@ -68,7 +68,7 @@ def shap_beeswarm(
     scale.set_ticks([0, 1], labels=["low", "high"])
     scale.set_label("The feature's value", labelpad=-14)
     scale.ax.tick_params(length=0)
-    scale.outline.set_linewidth(0)  # type: ignore[operator]
+    scale.outline.set_linewidth(0)
 
 
 def _spread(positions: NDArray, span: float) -> NDArray:

@@ -3,10 +3,12 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -81,7 +83,9 @@ def _bars(chart: Bars, drawn: Figure) -> None:
         for place, name, rows in _series(chart, panel):
             at = names.get_indexer(rows[chart.x])
             x = at + (place % side_by_side - (side_by_side - 1) / 2) * width
-            axes.bar(x, rows[chart.y], width, stack[at], color=_colour(place), label=name)
+            bars = axes.bar(x, rows[chart.y], width, stack[at], color=_colour(place), label=name)
+            for bar in bars:
+                bar.sticky_edges.y[:] = [0]  # Or an empty bar on the tallest stack ends the axis.
             if chart.stacked:
                 stack[at] += rows[chart.y]
             if chart.interval:
@@ -132,7 +136,7 @@ def _heat_map(chart: HeatMap, drawn: Figure) -> None:
         dark = image.to_rgba(cells)[..., :3].mean(axis=2) < 0.55
         digits = 0 if not chart.correlation and (np.nan_to_num(cells) % 1 == 0).all() else 2
         for row, column in np.argwhere(np.isfinite(cells)):
-            text = f"{cells[row, column]:.{digits}f}".replace("-", "\N{MINUS SIGN}")
+            text = f"{cells[row, column]:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
             colour, size = "white" if dark[row, column] else INK, min(8, cell * 20)
             label = axes.text(column, row, text, ha="center", va="center", color=colour, size=size)
             label.set_in_layout(False)
@@ -184,7 +188,7 @@ def _colour(place: int) -> str:
 
 
 def _finish(chart: Plot, drawn: Figure, grid: bool = True) -> None:
-    entries = {}
+    entries: dict[str, Artist] = {}
     for axes in drawn.axes:
         handles, names = axes.get_legend_handles_labels()
         entries.update(zip(names, handles, strict=True))
@@ -199,8 +203,7 @@ def _finish(chart: Plot, drawn: Figure, grid: bool = True) -> None:
         drawn.supxlabel(chart.x, fontsize=9)
         drawn.supylabel(chart.y, fontsize=9)
     if entries:
-        fitting = max(100 // (max(map(len, entries)) + 7), 1)
+        fitting = max(100 // (max(map(len, entries)) + 9), 1)
         columns = math.ceil(len(entries) / math.ceil(len(entries) / fitting))
-        drawn.legend(
-            entries.values(), entries, loc="outside upper center", ncols=columns, columnspacing=1.2
-        )
+        place: Any = "outside upper center"  # Matplotlib's type hints lack it.
+        drawn.legend(entries.values(), entries, loc=place, ncols=columns, columnspacing=1.2)

@@ -1,6 +1,5 @@
 """What a user may choose for a study."""
 
-import datetime as dt
 from dataclasses import dataclass
 
 from yieldcast.core.errors import InputError
@@ -18,7 +17,7 @@ class StudyOptions:
     """Season, farm or field. By default, the strictest that the data allow."""
     learners: tuple[str, ...] = ()
     """By default, the published ones."""
-    scene: dt.date | str | None = None
+    scene: str | None = None
     """Single-date: a day for a project, or for a table the ending of its band columns."""
     keep: tuple[str, ...] = ("EVI", "NDVI")
     """Single-date: features that pruning leaves alone."""

@@ -1,0 +1,269 @@
+"""The multi-date study's findings as a report, step by step."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from yieldcast.core.names import fold
+from yieldcast.imagery.series import BANDS
+from yieldcast.tasks.studies.charts import Agreement, Bars, Chart, Curves
+from yieldcast.tasks.studies.description import counted, statistics
+from yieldcast.tasks.studies.grids import MULTI_DATE_EFFORTS
+from yieldcast.tasks.studies.multi_date import GROUPS, CropModels, MultiDate
+from yieldcast.tasks.studies.options import StudyOptions
+from yieldcast.tasks.studies.result import Section, Sheet, Study
+from yieldcast.tasks.studies.validation import (
+    BASELINE_WORDS,
+    BASELINES,
+    HELD_OUT,
+    PUBLISHED,
+    SPLITS,
+    fields_of,
+    verdict,
+)
+
+_METRICS = {"r2": "R²", "mae": "MAE", "mape": "MAPE, %", "rmse": "RMSE"}
+_GROUP_OF = {signal: group for group, signals in GROUPS.items() for signal in signals}
+_FEW_FIELDS = 10
+
+
+def multi_date_report(found: MultiDate, options: StudyOptions) -> Study:
+    sections = [
+        Section("1 and 2. Yields and scenes", [*found.samples.story, *_sizes(found)]),
+        _description(found),
+        _tuning(found, options),
+        _skill(found),
+        _through_the_season(found),
+    ]
+    summary = [sentence for crop in found.crops for sentence in _summary(crop)]
+    return Study("Multi-date study", summary, sections, found.skipped)
+
+
+def _summary(crop: CropModels) -> list[str]:
+    last = crop.scores["moment"].iloc[-1]
+    r2 = crop.scores[(crop.scores["metric"] == "r2") & (crop.scores["moment"] == last)]
+    published, held = (r2[r2["split"] == split].set_index("learner") for split in SPLITS)
+    best = held["value"].drop(list(BASELINES)).fillna(-1e9).idxmax()
+    when = "With every date" if isinstance(last, str) else f"At {last} days before harvest"
+    baseline = held.loc[list(BASELINES), "value"].max()
+    said = verdict(
+        best, published.loc[best, "value"], held.loc[best], baseline, crop.hold_out.words
+    )
+    return [f"Studied: {counted(crop.samples)}.", f"{when}, {said}"]
+
+
+def _gathered(found: MultiDate, table: Callable[[CropModels], pd.DataFrame]) -> pd.DataFrame:
+    """Every crop's table in one, with the moment under the name that fits it."""
+    joined = pd.concat({crop.crop: table(crop) for crop in found.crops}, names=["crop"])
+    named = joined.rename(columns={"moment": "dbh" if _counts_down(found) else "date"})
+    return named.reset_index("crop").reset_index(drop=True)
+
+
+def _counts_down(found: MultiDate) -> bool:
+    return all(isinstance(moment, int) for moment in found.samples.spectra)
+
+
+def _time_axis(found: MultiDate) -> str:
+    return "Days before harvest" if _counts_down(found) else "Date"
+
+
+def _file(name: str, crop: CropModels) -> str:
+    return f"{name}-{fold(crop.crop)}" if crop.crop else name
+
+
+def _caption(text: str, crop: CropModels) -> str:
+    return f"{crop.crop.capitalize()}: {text}" if crop.crop else text[0].upper() + text[1:]
+
+
+def _sizes(found: MultiDate) -> list[str | Sheet]:
+    def by_season(crop: CropModels) -> pd.DataFrame:
+        rows = crop.samples.rows.assign(field=fields_of(crop.samples.rows))
+        yields = statistics(rows.pivot(columns="season", values="observed"), "season")
+        yields.insert(1, "fields", rows.groupby("season")["field"].nunique().to_numpy())
+        return yields.rename(columns={"count": "rows"})
+
+    features = found.crops[0].features.columns.unique(1)
+    return [
+        f"The study has {counted(found.samples)}. Each date gives {', '.join(features)}.",
+        Sheet("yields", f"{found.samples.label('Yield')} by season.", _gathered(found, by_season)),
+    ]
+
+
+def _correlations(crop: CropModels) -> pd.DataFrame:
+    rows, found = crop.samples.rows, {}
+    for season, own in crop.features.astype(float).groupby(rows["season"]):
+        observed = rows.loc[own.index, "observed"]
+        varied = own.where(observed.notna() & (observed.nunique() > 1), axis=0)
+        varied = varied.loc[:, varied.nunique() > 1]
+        found[season] = varied.corrwith(observed).reindex(own.columns)
+    return pd.concat(found, names=["season", "moment", "signal"]).reset_index(name="r")
+
+
+def _description(found: MultiDate) -> Section:
+    axis, correlations = _time_axis(found), {crop: _correlations(crop) for crop in found.crops}
+    charts = []
+    for crop, table in correlations.items():
+        bands = table[table["signal"].isin(BANDS)]
+        rows = (bands if len(bands) else table).rename(columns={"moment": axis, "r": "Pearson's r"})
+        charts.append(
+            Curves(
+                _file("correlation", crop),
+                _caption("each band's correlation with yield, by season.", crop),
+                rows,
+                x=axis,
+                y="Pearson's r",
+                series="signal",
+                panel="season" if rows["season"].any() else None,
+                countdown=_counts_down(found),
+            )
+        )
+    described = _gathered(found, lambda crop: statistics(crop.features, ["moment", "signal"]))
+    return Section(
+        "3. Statistics, and correlation with yield",
+        [
+            *charts,
+            Sheet(
+                "correlations",
+                "Pearson's r with yield.",
+                _gathered(found, correlations.__getitem__),
+            ),
+            Sheet("statistics", "Each band and index at each date.", described),
+        ],
+    )
+
+
+def _tuning(found: MultiDate, options: StudyOptions) -> Section:
+    effort, tuning = MULTI_DATE_EFFORTS[options.search], _gathered(found, lambda crop: crop.tuning)
+    best = tuning.loc[tuning["best"], ["crop", "learner", "fit", "settings"]]
+    moments = ", ".join(map(str, found.crops[0].scores["moment"].unique()))
+    limits = f" A model learns from at most {effort.rows:,} rows, drawn at random."
+    trees = " and ".join(
+        f"{max(grid['n_estimators']):,} trees for {name}" for name, grid in effort.grids.items()
+    )
+    return Section(
+        "4 and 5. Models and their tuning",
+        [
+            f"Each crop has a model at each of these dates, which sees the earlier ones too: "
+            f"{moments}. Its settings come from successive halving with three folds, on training "
+            f"rows only and with every date{', in kg/ha' if found.samples.kg_ha else ''}.",
+            f"This search ({options.search}) tries {effort.sample} random points of each published "
+            f"grid, with up to {trees}.{limits if effort.rows else ''}",
+            Sheet(
+                "best-settings",
+                "The winners on the published split. The file has any held-out fold's too.",
+                best,
+                best[best["fit"] == PUBLISHED].drop(columns="fit"),
+            ),
+            Sheet("halving", "Every candidate in every round.", tuning),
+        ],
+    )
+
+
+def _with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
+    """The two splits side by side. A baseline is the same at every date, so it has one row."""
+
+    def cell(score: pd.Series) -> str:
+        digits = 0 if abs(score["value"]) >= 100 else 1 if score["metric"] == "mape" else 2
+        value, low, high = (f"{score[key]:.{digits}f}" for key in ("value", "low", "high"))
+        return f"{value}\n{low} to {high}" if pd.notna(score["low"]) else value
+
+    baseline = scores["learner"].isin(BASELINES)
+    scores = scores.assign(
+        cell=scores.apply(cell, axis=1),
+        date=scores["moment"].astype("str").mask(baseline, "any"),
+        metric=scores["metric"].map(_METRICS),
+    )
+    cells = scores.groupby(["learner", "date", "split", "metric"], sort=False)["cell"].first()
+    return cells.unstack(["split", "metric"], sort=False)[list(SPLITS)].reset_index()
+
+
+def _skill(found: MultiDate) -> Section:
+    samples = found.samples
+    parts: list[str | Sheet | Chart] = [
+        "The published column is a random fifth of the rows outside any held-out season, with 95% "
+        "intervals from 1,000 resamplings of its rows. Rows of one field are near copies, so both "
+        "the score and its interval flatter. The held-out column resamples whole fields.",
+        BASELINE_WORDS,
+    ]
+    x, y = samples.label("Observed yield"), samples.label("Predicted yield")
+    for crop in found.crops:
+        scores, predictions = crop.scores, crop.predictions
+        held = crop.samples.rows.iloc[predictions.loc[predictions["split"] == HELD_OUT, "row"]]
+        few = len(set(fields_of(held))) < _FEW_FIELDS
+        caption = _caption(f"scores and 95% intervals, with {crop.hold_out.words}.", crop)
+        caption += f" Errors are in {samples.unit or 'the unit of the target'}."
+        caption += " So few fields are held out that their intervals are rough." if few else ""
+        named = scores.rename(columns={"moment": "dbh" if _counts_down(found) else "date"})
+        shown = _with_intervals(scores)
+        shown = shown.rename(columns={"date": "DBH"}) if _counts_down(found) else shown
+        last = predictions[predictions["moment"] == scores["moment"].iloc[-1]]
+        last = last[~last["learner"].isin(BASELINES)].sort_values(
+            ["learner", "split"], ascending=[True, False]
+        )
+        dots = {
+            "model": last["learner"] + ", " + last["split"],
+            x: crop.samples.observed[last["row"]],
+            y: last["predicted"],
+        }
+        parts += [
+            Sheet(_file("scores", crop), caption, named, shown),
+            Agreement(
+                _file("predicted", crop),
+                _caption("predicted against observed, with every date.", crop),
+                pd.DataFrame(dots),
+                x=x,
+                y=y,
+                panel="model",
+            ),
+        ]
+    return Section("6. Skill", parts)
+
+
+def _by_group(crop: CropModels) -> pd.DataFrame:
+    groups = crop.importance["signal"].map(_GROUP_OF).fillna("other")
+    shares = crop.importance.assign(group=groups).groupby(
+        ["learner", "moment", "group"], sort=False
+    )
+    return shares["share"].sum().reset_index()
+
+
+def _through_the_season(found: MultiDate) -> Section:
+    axis = _time_axis(found)
+    parts: list[str | Sheet | Chart] = [
+        "A feature's importance is its share of the training error that the trees' splits removed, "
+        "in the models of the published split. It says what a model leans on, not what causes "
+        "yield."
+    ]
+    for crop in found.crops:
+        shares = _by_group(crop).rename(columns={"moment": axis})
+        r2 = crop.scores[crop.scores["metric"] == "r2"]
+        r2 = r2.assign(low=r2["low"].mask(r2["learner"].isin(BASELINES)))
+        parts += [
+            Bars(
+                _file("importance", crop),
+                _caption("importance by group of features, for the model at each date.", crop),
+                shares.assign(**{"Importance (%)": 100 * shares["share"]}),
+                x=axis,
+                y="Importance (%)",
+                series="group",
+                panel="learner",
+                stacked=True,
+            ),
+            Curves(
+                _file("skill", crop),
+                _caption("R² as the season goes on, with the learners' 95% intervals.", crop),
+                r2.rename(columns={"moment": axis, "value": "R²"}),
+                x=axis,
+                y="R²",
+                series="learner",
+                panel="split",
+                interval=("low", "high"),
+                countdown=_counts_down(found),
+                floor=-1,
+            ),
+        ]
+    parts += [
+        Sheet("importance-by-group", "Shares by group.", _gathered(found, _by_group)),
+        Sheet("importance", "Shares by feature.", _gathered(found, lambda crop: crop.importance)),
+    ]
+    return Section("7. Importance and skill through the season", parts)
