@@ -56,13 +56,15 @@ def compare(
         command = time_command(*YIELDCAST, "extract", folder, "-o", folder / "ours.parquet", *dates)
 
         peer_command, peer_call = _peer("lazy", folder)
-        note = f"{share:.3f} times the touched blocks; {_agreement(folder)}"
+        note = f"{share:.3f} times the touched blocks; {_agreement(folder, tile.TEN_METRE)}"
         yield Comparison(f"Imagery, {work}: call", call, LAZY, peer_call, note)
         yield Comparison(f"Imagery, {work}: command", command, LAZY, peer_command)
         if per_field:
             _, peer_call = _peer("per-field", folder)
             peer = "odc-stac, one load per field"
-            yield Comparison(f"Imagery, {work}: call", call, peer, peer_call, _agreement(folder))
+            yield Comparison(
+                f"Imagery, {work}: call", call, peer, peer_call, _agreement(folder, BANDS)
+            )
 
 
 def _peer(mode: str, folder: Path) -> tuple[Timing, Timing]:
@@ -89,13 +91,13 @@ def _touched_bytes(folder: Path, skies: list[str]) -> int:
     return sum(clear if sky == "clear" else sizes["overcast.tif"] for sky in skies)
 
 
-def _agreement(folder: Path) -> str:
+def _agreement(folder: Path, bands: tuple[str, ...]) -> str:
     ours, theirs = (pd.read_parquet(folder / f"{side}.parquet") for side in ("ours", "peer"))
     theirs["date"] = theirs["time"].dt.date
     both = ours.merge(theirs, on=["date", "x", "y"], suffixes=("", "_peer"))
     if not len(both) == len(ours) == len(theirs):
         raise RuntimeError(f"{len(ours)} rows here, {len(theirs)} by the peer, {len(both)} shared")
-    gaps = np.abs(both[list(BANDS)].to_numpy() - both[[f"{b}_peer" for b in BANDS]].to_numpy())
+    gaps = np.abs(both[list(bands)].to_numpy() - both[[f"{b}_peer" for b in bands]].to_numpy())
     return f"{(gaps < 1.5e-4).mean():.2%} of {gaps.size:,} values agree to 0.0001"
 
 

@@ -27,10 +27,10 @@ def series_of(*colours, bands=BANDS, shape=INSIDE.shape):
     return Series(days, bands, np.tile(cube, shape), per_pixel=shape != (1, 1))
 
 
-def verdict_scenes(series, pixel=(0, 0)):
+def verdict_scenes(series, pixel=(0, 0), shadows=True):
     """For each scene, the number of the scene that put it in doubt, or None."""
     days = series.days.astype(int).tolist()
-    verdicts = doubted_from(series, INSIDE)[:, *pixel]
+    verdicts = doubted_from(series, INSIDE, shadows)[:, *pixel]
     return [None if day == NEVER else days.index(day) for day in verdicts]
 
 
@@ -70,6 +70,11 @@ def test_cloud_and_shadow_are_doubted_as_soon_as_they_can_be(season, expected, s
 def test_red_and_near_infrared_are_enough():
     season = GREEN, veiled(GREEN, 0.4), GREEN, shaded(GREEN, 0.4), GREEN
     assert verdict_scenes(series_of(*season, bands=("B04", "B08"))) == [None, 1, None, 4, None]
+
+
+def test_shadow_can_be_let_through():
+    season = GREEN, shaded(GREEN, 0.3), GREEN, veiled(GREEN, 0.2), GREEN
+    assert verdict_scenes(series_of(*season), shadows=False) == [None, None, None, 3, None]
 
 
 def test_ground_that_stays_dark_is_trusted_again():

@@ -12,7 +12,14 @@ import pytest
 import tifffile
 
 from support.imagery import (
-    DAY, FAR_FIELD, FIELD, LEFT, Frame, assert_true_to_ground, load, write_project,
+    DAY,
+    FAR_FIELD,
+    FIELD,
+    LEFT,
+    Frame,
+    assert_true_to_ground,
+    load,
+    write_project,
 )  # fmt: skip
 from support.imagery_service import FEW, Service
 from support.server import Reply, Server, hurry
@@ -80,6 +87,13 @@ def test_every_provider_and_baseline_gives_the_same_ground(service, run, scene):
     loaded = run()
     assert loaded.notices == ""
     assert_true_to_ground(loaded.series, bands=scene.get("bands", FEW))
+
+
+@pytest.mark.parametrize("files", [{"scale": 1e-4, "offset": -0.1}, {"added": 0}], ids=str)
+def test_an_item_that_states_nothing_leaves_it_to_the_files(service, run, files):
+    item = service.add(style="planetary-computer", **files)
+    item["properties"] = {"datetime": item["properties"]["datetime"]}
+    assert_true_to_ground(run().series, bands=FEW)
 
 
 def test_an_offset_that_nothing_settles_drops_the_scene(service, run):
@@ -198,7 +212,7 @@ def test_with_the_network_down_it_runs_on_the_store_and_says_how_old(server, ser
     server.close()
     after = run(others=[FAR_FIELD])
     assert after.key == before.key
-    assert "Scenes after 2023-06-11 may be missing; that is 19 days before" in after.notices
+    assert "The last 19 days, after 2023-06-11, may lack scenes" in after.notices
     assert "lacks scenes of 1 days from 2023-06-01" in after.notices
 
 

@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 
 from support.imagery import (
-    EPSG, FAR_FIELD, FIELD, LEFT, TOLERANCE, field_at, truth, write_export, write_project,
+    EPSG,
+    FAR_FIELD,
+    FIELD,
+    LEFT,
+    TOLERANCE,
+    field_at,
+    truth,
+    write_export,
+    write_project,
 )  # fmt: skip
 from yieldcast.api.extract import extract
 from yieldcast.imagery.series import BANDS

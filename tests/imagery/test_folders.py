@@ -8,8 +8,21 @@ import xarray as xr
 from rasterio.crs import CRS
 
 from support.imagery import (
-    DAY, EPSG, FAR_FIELD, FIELD, FRAME, LEFT, TOP, YEAR, Frame,
-    assert_true_to_ground, field_at, load, write_export, write_raster, write_safe,
+    DAY,
+    EPSG,
+    FAR_FIELD,
+    FIELD,
+    FRAME,
+    LEFT,
+    TOP,
+    YEAR,
+    Frame,
+    assert_true_to_ground,
+    field_at,
+    load,
+    write_export,
+    write_raster,
+    write_safe,
 )  # fmt: skip
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import watching

@@ -82,7 +82,8 @@ def extract_to(
     writer = {".parquet": _write_parquet, ".csv": _write_csv}.get(path.suffix.lower())
     if writer is None:
         raise InputError(f"{path}: the output's name must end in .parquet or .csv.")
-    rows, fields, dates = 0, set(), set()
+    rows, fields = 0, set()
+    dates: set[dt.date] = set()
 
     def counted(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         nonlocal rows
@@ -136,7 +137,8 @@ def _period(start: DayLike, end: DayLike, searched: bool) -> Window:
 
 def _wanted(fields: list[Field], project: Project, period: Window) -> list[tuple[Field, Window]]:
     """Each boundary with its days. One drawn for a season holds until the next one's begins."""
-    calendar, versions = project.seasons(), defaultdict(dict)
+    calendar = project.seasons()
+    versions: dict[tuple[str, str], dict[dt.date, Field]] = defaultdict(dict)
     for field in fields:
         starts = dt.date.min
         if field.season is not None:
@@ -192,7 +194,7 @@ def _pixels(job: tuple[Field, Stack], schema: pa.Schema, screen: bool) -> pa.Tab
 
 
 def _clear(series: Series, field: Field, screen: bool) -> np.ndarray:
-    clear = ~np.isnan(series.reflectance).all(axis=1)
+    clear = np.logical_or.reduce(~np.isnan(series.reflectance), axis=1)
     if screen:
         from yieldcast.features.screen import NEVER, doubted_from
 

@@ -36,11 +36,14 @@ _FIELD_SHARE = 2 / 3
 """Where this much of a field is in doubt, the rest is at the edge of the same cloud."""
 
 
-def doubted_from(series: Series, inside: NDArray[np.bool_]) -> NDArray[np.int32]:
+def doubted_from(
+    series: Series, inside: NDArray[np.bool_], shadows: bool = True
+) -> NDArray[np.int32]:
     """For each day, row and column: from which day on that observation is not to be trusted.
 
     Days count from 1970, and NEVER marks a sound observation. A verdict rests only on scenes up
-    to its own day, so one screen serves every horizon without looking past it.
+    to its own day, so one screen serves every horizon without looking past it. Without
+    `shadows`, only cloud and haze are doubted, which suits ratios of bands: they survive shadow.
     """
     count, bands, rows, columns = series.reflectance.shape
     roles = (("B02",), ("B04",), ("B08", "B8A", "B07"), ("B11", "B12"))
@@ -54,12 +57,14 @@ def doubted_from(series: Series, inside: NDArray[np.bool_]) -> NDArray[np.int32]
     cube = np.ascontiguousarray(series.reflectance, np.float32).reshape(
         count, bands, rows * columns
     )
-    verdicts = _screen(series.days.astype(np.int32), cube, positions, counted)
+    verdicts = _screen(series.days.astype(np.int32), cube, positions, counted, shadows)
     return verdicts.reshape(count, rows, columns)
 
 
 @numba.njit(cache=True, nogil=True)
-def _screen(days: NDArray, cube: NDArray, positions: NDArray, inside: NDArray) -> NDArray:
+def _screen(
+    days: NDArray, cube: NDArray, positions: NDArray, inside: NDArray, shadows: bool
+) -> NDArray:
     """Take the scenes in order, keeping each pixel's trusted days as a chain running back."""
     count, _, pixels = cube.shape
     colours = _colours(cube, positions)
@@ -82,14 +87,16 @@ def _screen(days: NDArray, cube: NDArray, positions: NDArray, inside: NDArray) -
                 then, gap = _colour(colours, last, pixel), days[today] - days[last]
                 cloud = _whiter(now, then, _allowed_rise(gap))
                 # Ground that is dark twice running was tilled, burnt or flooded.
-                shadow = not was_dark[pixel] and _sudden_shadow(now, then, gap)
+                shadow = shadows and not was_dark[pixel] and _sudden_shadow(now, then, gap)
             if cloud or shadow:
                 was_dark[pixel] |= shadow
                 verdicts[today, pixel] = days[today]
                 doubted[today] += inside[pixel]
                 continue
 
-            while last >= 0 and _has_passed(colours, days, before[last, pixel], last, today, pixel):
+            while last >= 0 and _has_passed(
+                colours, days, before[last, pixel], last, today, pixel, shadows
+            ):
                 if verdicts[last, pixel] == NEVER:
                     verdicts[last, pixel] = days[today]
                     doubted[last] += inside[pixel]
@@ -154,7 +161,13 @@ def _sudden_shadow(colour: Colour, last: Colour, gap: int) -> bool:
 
 @numba.njit(inline="always")
 def _has_passed(
-    colours: NDArray, days: NDArray, previous: int, day: int, following: int, pixel: int
+    colours: NDArray,
+    days: NDArray,
+    previous: int,
+    day: int,
+    following: int,
+    pixel: int,
+    shadows: bool,
 ) -> bool:
     """Whether `day` stands out from the trusted days on both sides, as a spike or a dip."""
     colour, later = _colour(colours, day, pixel), _colour(colours, following, pixel)
@@ -166,7 +179,7 @@ def _has_passed(
         rise = _allowed_rise(gap)
         return _whiter(colour, earlier, rise) and _whiter(colour, later, rise)
     return (_whiter(colour, earlier, _SPIKE) and _whiter(colour, later, _SPIKE)) or (
-        _darker(colour, earlier, _DIP) and _darker(colour, later, _DIP)
+        shadows and _darker(colour, earlier, _DIP) and _darker(colour, later, _DIP)
     )
 
 

@@ -160,12 +160,10 @@ class Catalogue:
         )
         asked = [record["asked"] for record in records.values() if record]
         age = f", as searched on {min(asked)}" if asked else ""
-        notify(
-            bare(self._root),
-            f"could not be searched ({fault}). This run uses the stored imagery{age}. Scenes "
-            f"after {known_until} may be missing; that is {(self._last_day - known_until).days} "
-            "days before the as-of date.",
-        )
+        message = f"could not be searched ({fault}). This run uses the stored imagery{age}."
+        if (behind := (self._last_day - known_until).days) > 0:
+            message += f" The last {behind} days, after {known_until}, may lack scenes."
+        notify(bare(self._root), message)
 
 
 def _search_patch(
@@ -180,7 +178,8 @@ def _search_patch(
     days = f"{patch.start}T00:00:00Z/{min(patch.end, last_day)}T23:59:59Z"
     address, mark, query = root.partition("?")
     url = f"{address.rstrip('/').removesuffix('/search')}/search{mark}{query}"
-    items, refusals = [], []
+    items: list[Item] = []
+    refusals = []
     for collection in collections:
         body = {
             "collections": [collection],
@@ -199,7 +198,7 @@ def _search_patch(
 
 def _pages(client: Client, url: str, body: dict[str, Any]) -> Iterator[Item]:
     link: dict[str, Any] = {"href": url, "method": "POST", "body": body}
-    followed = set()
+    followed: set[str] = set()
     while (step := json.dumps(link, sort_keys=True)) not in followed and len(
         followed
     ) < _MOST_PAGES:

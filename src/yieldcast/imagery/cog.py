@@ -4,9 +4,11 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import IO, cast
 
 import tifffile
 from affine import Affine
+from defusedxml import ElementTree
 from numpy.typing import NDArray
 
 from yieldcast.imagery.rasters import Task, blank, lattice_of
@@ -53,7 +55,8 @@ class _Header(io.RawIOBase):
 class RemoteTiff:
     def __init__(self, location: Location, fetch: Fetch) -> None:
         self._fetch = fetch
-        self._file = tifffile.TiffFile(_Header(fetch), name="remote.tif", size=_ANY_SIZE)
+        header = cast(IO[bytes], _Header(fetch))
+        self._file = tifffile.TiffFile(header, name="remote.tif", size=_ANY_SIZE)
         page = self._page = self._file.pages.first
         self._decode = page.decode
         self._block = (
@@ -63,7 +66,7 @@ class RemoteTiff:
         )
         shape = page.imagelength, page.imagewidth
         self.lattice = lattice_of(location, *_position(page), shape)
-        self.nodata = page.nodata
+        self.nodata: float | None = page.nodata
 
     def plan(
         self, numbers: Sequence[int], boxes: Sequence[Box]
@@ -75,6 +78,14 @@ class RemoteTiff:
                 for block in self._blocks(box, number):
                     wanted[block].append((layer, box, number))
         return arrays, [partial(self._read, run, wanted) for run in self._runs(list(wanted))]
+
+    def tagged(self, number: int) -> tuple[float, float]:
+        metadata = ElementTree.fromstring(self._page.tags.valueof("GDAL_METADATA", "<none/>"))
+        scale, offset = (
+            metadata.findtext(f"Item[@sample='{number - 1}'][@role='{role}']")
+            for role in ("scale", "offset")
+        )
+        return float(scale or 1), float(offset or 0)
 
     def close(self) -> None:
         self._file.close()

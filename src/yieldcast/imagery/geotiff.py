@@ -19,6 +19,7 @@ from yieldcast.imagery.scene import Location
 
 _BROWSER = re.compile(r"\d{4}-\d\d-\d\d-\d\d.\d\d_\d{4}-\d\d-\d\d-\d\d.\d\d_Sentinel-2")
 _NOT_REFLECTANCE = re.compile(r"/(QI_DATA|AUX_DATA)/|[/_](AOT|WVP|TCI|PVI)(_[126]0m)?\.\w+$")
+_LEVEL_TAGS = ("product_type", "processing_level")
 _DATE_TAGS = (
     "acquisition_date",
     "acquisitiondatetime",
@@ -39,7 +40,8 @@ def describe_raster(member: Member, settings: ImagerySettings) -> list[Part]:
         if file.descriptions[0] == "yield":
             return []  # One of our own maps.
         layers, family = _layer_names(file, member.name.removesuffix(path.suffix), settings.bands)
-        if naming.CIRRUS in layers or naming.is_level_1c(" ".join(file.tags().values())):
+        level = " ".join(value for tag, value in file.tags().items() if fold(tag) in _LEVEL_TAGS)
+        if naming.CIRRUS in layers or naming.is_level_1c(level):
             raise InputError(naming.LEVEL_1C_REFUSAL)
         lattice = lattice_of(Location(member.href), crs_of(file), file.transform, file.shape)
         product = naming.product_in(member.name)
@@ -90,7 +92,7 @@ def _layer_names(
     if file.count == 1 and by_name and (layers[0] or by_name) == by_name:
         return [by_name], family
     if by_name and _BROWSER.search(stem):
-        return [by_name, "dataMask"][: file.count], family
+        return [by_name, "dataMask"], family
     if any(layers):
         return layers, naming.family(stem)
     if not listed:

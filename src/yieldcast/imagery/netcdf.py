@@ -1,6 +1,6 @@
 """NetCDF cubes as openEO writes them: a variable for each band, over time, y and x."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pyproj
@@ -74,6 +74,9 @@ class NetcdfRaster:
 
         return arrays, [read]
 
+    def tagged(self, number: int) -> tuple[float, float]:
+        return _tagged(self._steps.attrs)
+
     def close(self) -> None:
         self._cube.close()
 
@@ -82,9 +85,12 @@ def _open(path: str) -> xr.Dataset:
     return xr.open_dataset(path, mask_and_scale=False, cache=False)
 
 
+def _tagged(attributes: Mapping) -> tuple[float, float]:
+    return float(attributes.get("scale_factor", 1)), float(attributes.get("add_offset", 0))
+
+
 def _encoding(variable: xr.DataArray) -> reflectance.Encoding | None:
-    scale, offset = variable.attrs.get("scale_factor", 1), variable.attrs.get("add_offset", 0)
-    return reflectance.of_export(str(variable.dtype), (float(scale), float(offset)))
+    return reflectance.of_export(str(variable.dtype), _tagged(variable.attrs))
 
 
 def _days(variable: xr.DataArray, name: str) -> list:

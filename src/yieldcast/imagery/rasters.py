@@ -35,6 +35,9 @@ class Raster(Protocol):
         Tasks may run side by side, and with those of other rasters, so that waits overlap.
         """
 
+    def tagged(self, number: int) -> tuple[float, float]:
+        """The scale and offset that the file states for a band: (1, 0) if none."""
+
     def close(self) -> None: ...
 
 
@@ -81,6 +84,7 @@ class GdalRaster:
             try:
                 file = self._file
                 self.lattice = lattice_of(location, crs_of(file), file.transform, file.shape)
+                self._tags = list(zip(file.scales, file.offsets, strict=True))
             except InputError:
                 self.close()
                 raise
@@ -97,6 +101,9 @@ class GdalRaster:
                     self._file.read(list(numbers), array, window=((top, bottom), (left, right)))
 
         return arrays, [read]
+
+    def tagged(self, number: int) -> tuple[float, float]:
+        return self._tags[number - 1]
 
     def close(self) -> None:
         self._file.close()

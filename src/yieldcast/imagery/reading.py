@@ -120,17 +120,25 @@ class _Reader:
         values[:, ~sky.clear] = np.nan
         scales, bands, offsets = self._scales(numbers), {}, []
         for band, layer in zip(np.compress(present, names).tolist(), values[present], strict=True):
-            stated = self._scene.layers[band].encoding.offset
+            stated = self._encoding(band).offset
             offsets.append(offset if stated is None else stated)
             bands[band] = layer * scales[band] + offsets[-1]
         whole = sky.seen.all() and present.all()
         return Cover.WHOLE if whole else Cover.PART, pack_clip(bands, offsets=offsets)
 
     def _scales(self, numbers: dict[str, NDArray]) -> dict[str, float]:
-        scales = {band: self._scene.layers[band].encoding.scale for band in numbers}
+        scales = {band: self._encoding(band).scale for band in numbers}
         unstated = [numbers[band] for band, scale in scales.items() if scale is None]
         by_range = reflectance.scale_by_range(np.array(unstated)) if unstated else 1.0
         return {band: scale or by_range for band, scale in scales.items()}
+
+    def _encoding(self, band: str) -> reflectance.Encoding:
+        location, number, encoding = self._scene.layers[band]
+        return (
+            encoding
+            if encoding.scale
+            else reflectance.or_tagged(encoding, self._rasters[location].tagged(number))
+        )
 
     def _skies(self, grids: Sequence[Grid]) -> Iterator[Sky]:
         masks = [name for name in MASKS if name in self._scene.layers]

@@ -100,6 +100,12 @@ def as_set(encoding: Sequence[float | None] | None, settings: ImagerySettings) -
     return Encoding(settings.scale or scale, offset if settings.offset is None else settings.offset)
 
 
+def or_tagged(encoding: Encoding, tagged: tuple[float, float]) -> Encoding:
+    """An `encoding` with no scale, completed by the file's own tags if it has them."""
+    scale, offset = tagged
+    return encoding if scale == 1 else Encoding(scale, encoding.offset or offset)
+
+
 def measured(numbers: NDArray, nodata: float | None = None) -> NDArray[np.bool_]:
     """Where a band holds a measurement. The usual fill values count as none, tagged or not."""
     real = (numbers != 0) & (numbers < _SATURATED)
