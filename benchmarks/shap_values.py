@@ -14,7 +14,7 @@ from benchmarks.harness import Comparison, print_table, time_call
 from yieldcast.models.tree_shap import tree_shap
 
 FEATURES = 70
-CASES = [(100, 200, 4), (200_000, 200, 3), (200_000, 200, 4), (200_000, 100, 6), (10_000, 50, 10)]
+CASES = [(100, 200, 4), (200_000, 200, 3), (200_000, 200, 4), (200_000, 50, 6), (5000, 50, 10)]
 """Rows, trees and depth."""
 
 

@@ -80,4 +80,4 @@ def test_each_crop_has_its_models_and_one_too_small_is_named():
     crop = np.select([SEASONS.index < 6, SEASONS["plot"] % 2 == 0], ["oats", "wheat"], "barley")
     result = run(SEASONS.assign(crop=crop), learners="decision-tree")
     assert {"scores-wheat", "scores-barley"} < set(result.tables)
-    assert result.skipped == ["oats: 6 rows are too few."]
+    assert result.skipped == ["oats: 6 rows to learn from are too few; a study needs 15."]

@@ -34,6 +34,7 @@ def with_columns(*names):
     [
         (["B4", "b8a", "NDVI"], [""]),
         (["B04_5", "B04_80", "B04_35"], [80, 35, 5]),
+        (["B04", "NDVI_peak", "B04_5", "B04_80"], [80, 5]),
         (["B04_90dbh", "B04 (DBH 20)"], [90, 20]),
         (["B4_1", "B4_10", "B4_2"], ["1", "2", "10"]),
         (["B04_dec", "B04_feb", "B04_jan", "B04_nov"], ["nov", "dec", "jan", "feb"]),
@@ -66,6 +67,7 @@ def test_seasons_are_harvest_years_and_rows_with_no_yield_are_left_out():
         (pixel_table(), {"target": "harvest", "season": "harvest"}, "cannot be the target"),
         (pixel_table(), {"field": "parcel"}, "no column 'parcel'"),
         (pixel_table().head(9), {}, "9 rows to learn from"),
+        (pixel_table().assign(yield_t_ha=5), {}, "every yield is the same"),
         (with_columns("B4", "B04"), {}, "'B4' and 'B04' are both B04"),
         (
             with_columns("B4").assign(season="wet"),

@@ -80,6 +80,11 @@ def test_any_table_of_numbers_can_be_studied_and_says_what_it_lacks():
     ]
 
 
+def test_one_field_with_nearly_every_row_cannot_be_held_out():
+    with pytest.raises(InputError, match="largest field leaves only 2 of the rows"):
+        run(PLANTED.assign(plot=PLANTED.index < 2))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

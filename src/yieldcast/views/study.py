@@ -1,13 +1,10 @@
 """A study as files: each table as CSV, each figure as PNG, PDF and its data, and one report."""
 
-import base64
-import math
-from collections.abc import Iterator
+import re
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
 
 from yieldcast.core.files import safe_name, write_bytes
@@ -15,10 +12,13 @@ from yieldcast.core.journal import track
 from yieldcast.tasks.studies.charts import Chart, HeatMap
 from yieldcast.tasks.studies.result import Sheet, Study
 from yieldcast.views.exports import csv_bytes
+from yieldcast.views.pages import decimals_for, number, render_page
 from yieldcast.views.study_figures import chart_files
 
-_OPEN_ROWS, _MOST_ROWS = 16, 60
-"""A longer table starts folded, and the report shows only the start of a much longer one."""
+_OPEN_ROWS, _MOST_ROWS = 16, 80
+"""A longer table starts folded, and a much longer one is left to its file."""
+_MOST_DECIMALS = 3
+_NUMBER = re.compile(r"(?:[-+\N{MINUS SIGN}\N{EN DASH}\d.,%\s]|to)*")
 _WRITTEN = ".written"
 
 
@@ -61,45 +61,55 @@ def _report(study: Study, files: dict[str, bytes]) -> str:
             return {"kind": "text", "text": part}
         if isinstance(part, Sheet):
             return {"kind": "table", "caption": part.caption, **_laid_out(part)}
-        image = base64.b64encode(files[f"{_figure_path(part)}.png"]).decode()
-        return {"kind": "figure", "caption": part.caption, "path": _figure_path(part), "png": image}
+        path = _figure_path(part)
+        return {
+            "kind": "figure",
+            "caption": part.caption,
+            "path": path,
+            "png": files[f"{path}.png"],
+        }
 
     sections = [(section.title, [*map(shown, section.parts)]) for section in study.sections]
-    env = jinja2.Environment(loader=jinja2.PackageLoader("yieldcast.views"), autoescape=True)
-    return env.get_template("study.html.j2").render(study=study, sections=sections)
+    return render_page(
+        "study.html.j2",
+        title=study.title,
+        simulated=study.simulated,
+        study=study,
+        sections=sections,
+    )
 
 
 def _laid_out(sheet: Sheet) -> dict[str, Any]:
     table = sheet.rows if sheet.shown is None else sheet.shown
-    head = table if len(table) <= _MOST_ROWS else table.head(_OPEN_ROWS)
-    columns = [column for _, column in head.items()]
-    return {
-        "path": _table_path(sheet),
-        "headers": list(_headers(table.columns)),
-        "rows": list(zip(*map(_cells, columns), strict=True)),
-        "numeric": [_cells(column).str.match(r"[-\N{MINUS SIGN}\d]|$").all() for column in columns],
-        "length": len(table),
+    facts = {"path": _table_path(sheet), "length": len(sheet.rows)}
+    if len(table) > _MOST_ROWS:
+        return facts
+    columns = [_cells(column) for _, column in table.items()]
+    return facts | {
+        "spanners": _spanners(table.columns),
+        "names": [_levels(column)[-1].replace("_", " ") for column in table.columns],
+        "rows": list(zip(*columns, strict=True)),
+        "numeric": [all(map(_NUMBER.fullmatch, column)) for column in columns],
         "folded": len(table) > _OPEN_ROWS and sheet.shown is None,
     }
 
 
-def _headers(columns: pd.Index) -> Iterator[list[tuple[str, int]]]:
-    """Each row of the header as names and spans. A name with none under it sits in the last row."""
-    names = [[str(level) for level in c] if isinstance(c, tuple) else [str(c)] for c in columns]
-    names = [sorted(levels, key=bool) for levels in names]
-    for depth in range(columns.nlevels - 1):
-        yield [(name, len(list(run))) for name, run in groupby(levels[depth] for levels in names)]
-    yield [(levels[-1].replace("_", " "), 1) for levels in names]
+def _levels(column: object) -> list[str]:
+    """A column's names from the top. One with no name under it sinks to the last row."""
+    return sorted(map(str, column if isinstance(column, tuple) else [column]), key=bool)
 
 
-def _cells(column: pd.Series) -> pd.Series:
+def _spanners(columns: pd.Index) -> list[tuple[str, int]]:
+    """The upper row of a header of two, as names and how many columns each spans."""
+    tops = [_levels(column)[0] for column in columns] if columns.nlevels > 1 else []
+    return [(name, len(list(run))) for name, run in groupby(tops)]
+
+
+def _cells(column: pd.Series) -> list[str]:
     """Text to show. A column of measures has one number of decimals, to suit its usual size."""
     if pd.api.types.is_bool_dtype(column):
-        return column.map({True: "yes", False: "no"}).astype("str")
+        return ["yes" if value else "no" for value in column]
     if not pd.api.types.is_float_dtype(column):
-        return column.astype("str").fillna("")
-    sizes = column.abs()
-    usual = sizes[(sizes > 0) & (sizes < math.inf)].median()
-    digits = min(max(2 - math.floor(math.log10(usual)), 0), 4) if usual > 0 else 0
-    text = column.map(lambda value: f"{value:z,.{digits}f}" if math.isfinite(value) else "")
-    return text.astype("str").str.replace("-", "\N{MINUS SIGN}")
+        return list(column.astype("str").fillna(""))
+    decimals = min(decimals_for(column[column != 0].abs().median()), _MOST_DECIMALS)
+    return [number(value, decimals) for value in column.astype(float)]

@@ -101,8 +101,8 @@ def multi_date_features(
 def multi_date(samples: Samples, options: StudyOptions) -> MultiDate:
     crops, skipped = [], []
     for crop, own in samples.by_crop():
-        if len(own) < FEWEST_ROWS:
-            skipped.append(f"{crop or 'No crop named'}: {len(own)} {own.noun} are too few.")
+        if shortfall := own.shortfall():
+            skipped.append(f"{crop or 'No crop named'}: {shortfall}")
             continue
         try:
             hold_out = _hold_out(own, options)

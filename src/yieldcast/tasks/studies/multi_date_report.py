@@ -164,7 +164,10 @@ def _with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
     def cell(score: pd.Series) -> str:
         digits = 0 if abs(score["value"]) >= 100 else 1 if score["metric"] == "mape" else 2
-        value, low, high = (f"{score[key]:.{digits}f}" for key in ("value", "low", "high"))
+        value, low, high = (
+            f"{score[key]:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
+            for key in ("value", "low", "high")
+        )
         return f"{value}\n{low} to {high}" if pd.notna(score["low"]) else value
 
     baseline = scores["learner"].isin(BASELINES)

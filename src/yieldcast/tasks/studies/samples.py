@@ -48,6 +48,14 @@ class Samples:
     def label(self, quantity: str) -> str:
         return f"{quantity} ({self.unit})" if self.unit else quantity
 
+    def shortfall(self) -> str | None:
+        """Why nothing can be learned from these rows, if that is so."""
+        if len(self) < FEWEST_ROWS:
+            return (
+                f"{len(self)} {self.noun} to learn from are too few; a study needs {FEWEST_ROWS}."
+            )
+        return "every yield is the same." if np.ptp(self.observed) == 0 else None
+
     def take(self, rows: NDArray) -> Self:
         """Those rows, given as positions or as a mask."""
         spectra = {at: s.iloc[rows].reset_index(drop=True) for at, s in self.spectra.items()}

@@ -24,7 +24,7 @@ from yieldcast.skill.splits import FOLDS, Split, fold_numbers, splits
 from yieldcast.tasks.studies import validation
 from yieldcast.tasks.studies.grids import SINGLE_DATE_EFFORTS
 from yieldcast.tasks.studies.options import StudyOptions
-from yieldcast.tasks.studies.samples import FEWEST_ROWS, Samples, lacking, with_indices
+from yieldcast.tasks.studies.samples import Samples, lacking, with_indices
 from yieldcast.tasks.studies.validation import HELD_OUT, PUBLISHED, HoldOut, describe
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B8A", "B11", "B12")
@@ -82,6 +82,8 @@ class _Outcome(NamedTuple):
 def single_date(samples: Samples, options: StudyOptions) -> SingleDate:
     effort = SINGLE_DATE_EFFORTS[options.search]
     samples, skipped = _one_crop_and_scene(samples, options)
+    if shortfall := samples.shortfall():
+        raise InputError(f"{samples.source}: for one crop and date, {shortfall}")
     available = len(samples)
     samples = samples.take(validation.at_most(np.arange(available), effort.rows, options.seed))
     features = with_indices(next(iter(samples.spectra.values())), BANDS, INDICES, "B8A")
@@ -121,8 +123,6 @@ def single_date(samples: Samples, options: StudyOptions) -> SingleDate:
 
 def _one_crop_and_scene(samples: Samples, options: StudyOptions) -> tuple[Samples, list[str]]:
     (_, samples), *others = samples.by_crop()
-    if len(samples) < FEWEST_ROWS:
-        raise InputError(f"{samples.source}: no one crop has the {FEWEST_ROWS} rows that it takes.")
     skipped = []
     if others:
         names = ", ".join(crop or "unnamed" for crop, _ in others)

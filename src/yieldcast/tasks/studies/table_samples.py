@@ -17,7 +17,7 @@ from yieldcast.harvest.records.columns import read_heading
 from yieldcast.imagery import reflectance
 from yieldcast.imagery.naming import band_column
 from yieldcast.imagery.series import ALL_BANDS
-from yieldcast.tasks.studies.samples import FEWEST_ROWS, Moment, Samples, crop_labels, of_crop
+from yieldcast.tasks.studies.samples import Moment, Samples, crop_labels, of_crop
 
 DAYS_BEFORE_HARVEST = (110, 95, 80, 65, 50, 35, 15, 5)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -59,10 +59,8 @@ def table_samples(table: Table, named: Columns, crop: str | None = None) -> Samp
     rows["season"] = _seasons(table, roles["season"], rows["season"])
     samples = Samples(table.name, rows, spectra, "rows", unit, kg_ha, story)
     samples = samples.take(usable.to_numpy() & of_crop(rows["crop"], crop, table.name))
-    if len(samples) < FEWEST_ROWS:
-        raise InputError(
-            f"{table.name} has {len(samples)} rows to learn from, and a study needs {FEWEST_ROWS}."
-        )
+    if shortfall := samples.shortfall():
+        raise InputError(f"{table.name}: {shortfall}")
     return samples
 
 
@@ -107,6 +105,7 @@ def _spectra(table: Table, columns: Sequence[str]) -> tuple[dict[Moment, pd.Data
                 )
     if not found:
         return {"": _any_numbers(table, columns)}, []
+    found = _scenes_among(found)
     used = {column for signals in found.values() for column in signals.values()}
     unused = [str(column) for column in columns if column not in used]
     story = [f"These columns are no part of the method: {', '.join(unused)}."] if unused else []
@@ -114,10 +113,17 @@ def _spectra(table: Table, columns: Sequence[str]) -> tuple[dict[Moment, pd.Data
         moment: pd.DataFrame({signal: table.numbers(c) for signal, c in found[label].items()})
         for label, moment in _in_time_order(list(found)).items()
     }
+    spectra = {at: own for at, own in spectra.items() if own.notna().any(axis=None)} or spectra
     if len(spectra) > 1:
         kind = "days before harvest" if isinstance(next(iter(spectra)), int) else "dates in order"
         story.append(f"The columns' endings are read as {kind}: {', '.join(map(str, spectra))}.")
     return _as_reflectance(spectra, table.name), story
+
+
+def _scenes_among(found: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """Beside dated bands, a column such as NDVI_peak or a bare B04 is a summary, not a scene."""
+    with_bands = {label: own for label, own in found.items() if set(own) & set(ALL_BANDS)} or found
+    return {label: own for label, own in with_bands.items() if label} or with_bands
 
 
 def _signal_and_moment(column: str) -> tuple[str, str] | None:

@@ -12,7 +12,7 @@ from yieldcast.core.names import fold
 from yieldcast.models.learner import Settings
 from yieldcast.models.recipe import LEARNER
 from yieldcast.models.registry import learner_name
-from yieldcast.skill.splits import Split, fold_numbers, groups_of, splits, strictest_hold_out
+from yieldcast.skill.splits import FOLDS, Split, fold_numbers, groups_of, splits, strictest_hold_out
 
 PUBLISHED, HELD_OUT = "published", "held out"
 SPLITS = (PUBLISHED, HELD_OUT)
@@ -38,6 +38,11 @@ def grouped_hold_out(rows: pd.DataFrame, asked: str | None, folds: int, seed: in
     if (count := len(set(groups))) < 2:
         raise InputError(f"--hold-out {kind} needs at least two {kind}s, and there is {count}.")
     found = list(splits(fold_numbers(groups, folds, seed)))
+    if (fewest := min(len(split.train) for split in found)) < FOLDS:
+        raise InputError(
+            f"Holding out the largest {kind} leaves only {fewest} of the rows to learn from. Add "
+            "more, or choose another --hold-out."
+        )
     what = "random rows" if kind == "random" else f"whole {kind}s"
     return HoldOut(found, f"{what} held out ({count:,} in {len(found)} folds)")
 
@@ -46,8 +51,8 @@ def hold_out_caveat(rows: pd.DataFrame, hold_out: HoldOut) -> list[str]:
     """A line for the report, where the held-out score is less strict than it could be."""
     if hold_out.words.startswith("random"):
         return [
-            "Held-out groups: none is named, so rows are held out at random, which flatters if "
-            "they share fields. Name the columns with --field and --season."
+            "Held-out groups: rows are held out at random, which flatters if they share fields. "
+            "It takes two fields or seasons, which a table names with --field and --season."
         ]
     seasons = rows["season"].to_numpy()
     if any(np.isin(seasons[test], seasons[train]).any() for train, test in hold_out.folds):
@@ -59,8 +64,9 @@ def hold_out_caveat(rows: pd.DataFrame, hold_out: HoldOut) -> list[str]:
 
 
 def fields_of(rows: pd.DataFrame) -> NDArray[np.intp]:
-    """Each row's field. Rows that name none stand alone."""
-    return groups_of(rows, "field" if (rows["field"] != "").any() else "random")
+    """Each row's field, or failing that its farm. Where neither is named, rows stand alone."""
+    named = (rows[["farm", "field"]] != "").any(axis=None)
+    return groups_of(rows, "field" if named else "random")
 
 
 def tuning_groups(rows: pd.DataFrame) -> NDArray[np.intp] | None:
@@ -84,7 +90,7 @@ def verdict(learner: str, split_r2: float, held_out: pd.Series, baseline: float,
     """A learner's R² on both splits, and whether the held-out one (`value, low, high`) is skill."""
     value, low, high = held_out[["value", "low", "high"]]
     against = f"the better baseline with no imagery, at {baseline:z.2f}"
-    if not value > baseline:
+    if not round(value, 2) > round(baseline, 2):
         judged = f"That shows no skill: it does not beat {against}."
     elif value <= 0:
         judged = f"That beats {against}, but shows no skill in telling held-out yields apart."
