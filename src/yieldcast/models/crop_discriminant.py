@@ -6,7 +6,7 @@ discriminant that never saw its farm, or the first guesses would only confirm th
 held-out judgements set the temperature, which calibrates the probabilities.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,24 +24,29 @@ _ROUNDS = 20
 _BOLDNESS = 1.7
 """While learning, imagery counts this much more than it has earned, and the crops' shares half.
 Otherwise a crop that every farm grows absorbs each doubtful field, and then the rest."""
-_SETTLING_ROUNDS = 2
+_SETTLING_ROUNDS = 6
+"""Then the temperature alone is fitted, to beliefs that are no longer overstated."""
 
 
-class Whitener:
+class Whitener(NamedTuple):
     """Centres each week, and evens out the signals: crops differ in their small contrasts."""
 
-    def __init__(self, signals: NDArray) -> None:
+    mean: NDArray[np.float32]
+    turn: NDArray[np.float32]
+
+    @classmethod
+    def of(cls, signals: NDArray) -> Self:
         known = np.isfinite(signals)
-        self._mean = signals.sum(axis=0, where=known) / known.sum(axis=0).clip(1).astype("f4")
-        rows = np.nan_to_num(signals - self._mean).reshape(-1, signals.shape[-1])
+        mean = signals.sum(axis=0, where=known) / known.sum(axis=0).clip(1).astype("f4")
+        rows = np.nan_to_num(signals - mean).reshape(-1, signals.shape[-1])
         covariance = (rows.T @ rows).astype(float) / len(rows)
         spread = np.sqrt(np.diag(covariance)).clip(1e-6)
         variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
-        self._turn = (axes / spread[:, None] / np.sqrt(variances + _SIGNAL_FLOOR)).astype("f4")
+        return cls(mean, (axes / spread[:, None] / np.sqrt(variances + _SIGNAL_FLOOR)).astype("f4"))
 
     def __call__(self, signals: NDArray) -> NDArray[np.float32]:
         """A flat row for each field, with what was not seen taken as usual."""
-        return (np.nan_to_num(signals - self._mean) @ self._turn).reshape(len(signals), -1)
+        return (np.nan_to_num(signals - self.mean) @ self.turn).reshape(len(signals), -1)
 
 
 class Discriminant:
@@ -55,8 +60,8 @@ class Discriminant:
 
     def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self:
         """Fields of one of `groups` are held out together for the calibration."""
-        self.whiten_, seen = Whitener(signals), _seen(signals)
-        rows = self.whiten_(signals)
+        self._whiten, seen = Whitener.of(signals), _seen(signals)
+        rows = self._whiten(signals)
         folds = [
             (train[seen[train]], test[seen[test]])
             for train, test in splits(fold_numbers(groups, seed=self.seed))
@@ -78,7 +83,7 @@ class Discriminant:
     def probabilities(self, signals: NDArray) -> NDArray[np.float64]:
         scores = np.zeros((len(signals), len(self._prior)))
         if self._geometry:
-            scores = self._geometry.scores(self._seen_beliefs, self.whiten_(signals))
+            scores = self._geometry.scores(self._seen_beliefs, self._whiten(signals))
         return softmax(self._heat * scores * _seen(signals)[:, None] + self._prior, axis=1)
 
     def _calibrate(self, scores: NDArray, beliefs: NDArray) -> None:

@@ -31,6 +31,12 @@ class Evidence:
     declared: NDArray[np.float64]
     """Bags by crops, in hectares: 0 if not declared, NaN if declared with no area."""
 
+    @classmethod
+    def of_labels(cls, labels: NDArray, crops: int) -> "Evidence":
+        return cls(
+            labels, np.full(len(labels), UNKNOWN), np.ones(len(labels)), np.zeros((0, crops))
+        )
+
     @property
     def crops(self) -> int:
         return self.declared.shape[1]
@@ -75,7 +81,7 @@ class Evidence:
         return softmax(scores, axis=1)
 
     def _propagate(self, scores: NDArray) -> NDArray:
-        """Belief propagation between fields and their farm's declared crops.
+        """Pass messages between fields and their farm's declared crops.
 
         Each declared crop tells each field how much likelier the declaration is if the field bears
         it, given what the farm's other fields believe. The cost is linear in the fields, where
@@ -87,9 +93,9 @@ class Evidence:
         messages = np.zeros_like(scores)
         for _ in range(_PASSES):
             belief = softmax(scores + messages, axis=1).clip(1e-9, 1 - 1e-9)
-            # A crop must not hear back what it has itself told the field.
+            # A crop that wants only one field must not hear back what it has told the others.
             own = belief / (belief + (1 - belief) * np.exp(messages))
-            heard = np.where(has_areas, self._area_messages(own), self._presence_messages(own))
+            heard = np.where(has_areas, self._area_messages(belief), self._presence_messages(own))
             messages = (messages + heard * listed) / 2
         return scores + messages
 

@@ -51,7 +51,7 @@ class DenseLearner(Learner):
         self._scaler, self._reference = Scaler.of(X), reference_rows(X, y)
         self._centre, self._spread = centre_and_spread(y)
         targets = ((y - self._centre) / (self._spread or 1), weights / weights.mean())
-        rows = Rows((self._scaler(X),), tuple(values.astype(np.float32) for values in targets))
+        rows = Rows((self._inputs(X),), tuple(values.astype(np.float32) for values in targets))
         batch = int(np.clip(len(X) // _STEPS_AN_EPOCH, 32, 512))
         schedule = Schedule(self.epochs, self.patience, batch, seed=self.seed)
         split, self._network = training.inner_split(groups, self.seed), self._build()
@@ -60,7 +60,7 @@ class DenseLearner(Learner):
         )
 
     def _predict(self, X: NDArray) -> NDArray:
-        rows = Rows((self._scaler(X),))
+        rows = Rows((self._inputs(X),))
         scaled = training.outputs(self._network, rows, np.arange(len(X)), _AT_ONCE)
         return self._centre + self._spread * scaled
 
@@ -80,6 +80,12 @@ class DenseLearner(Learner):
         self._centre, self._spread = state["target"]
         self._network = self._build()
         training.load_weights(self._network, state["weights"])
+
+    def _inputs(self, X: NDArray) -> NDArray[np.float32]:
+        """A series (NAME@WHEN) weighs as one feature, or 214 days of rain would drown the rest."""
+        series = pd.Series([name.rpartition("@")[0] or name for name in self.columns_], dtype="str")
+        weights = series.map(series.value_counts()).to_numpy(np.float32) ** -0.5
+        return self._scaler(X) * np.concatenate([weights, weights[self._scaler.gappy]])
 
     def _build(self) -> Dense:
         with training.seeded(self.seed):

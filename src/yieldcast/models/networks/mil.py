@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ from yieldcast.models.crop_discriminant import Discriminant, Whitener, inverse_t
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.models.networks import training
 from yieldcast.models.networks.shapes import GatedAttention
-from yieldcast.models.networks.training import Batch, Schedule
+from yieldcast.models.networks.training import Batch, Checkpoint, Schedule
 from yieldcast.skill.splits import fold_numbers, splits
 
 _MEMBERS = 4
@@ -59,6 +59,8 @@ class AttentionMIL:
     """
 
     losses_: pd.DataFrame
+    checkpoint: Checkpoint | None = None
+    """Set it before `fit` to make the training resumable."""
 
     def __init__(self, seed: int = 0, guided: bool = True, epochs: int = 150) -> None:
         self.seed, self.guided, self.epochs = seed, guided, epochs
@@ -67,7 +69,7 @@ class AttentionMIL:
         members = _members(evidence.bags)
         if len(members) < 2:
             raise InputError("Attention MIL needs the crops of at least two farms to learn from.")
-        self._whiten = Whitener(signals)
+        self._whiten = Whitener.of(signals)
         beliefs = evidence.posterior(np.zeros((len(signals), evidence.crops)))
         if self.guided:
             beliefs = Discriminant(self.seed).fit(signals, evidence, groups).beliefs_
@@ -79,12 +81,10 @@ class AttentionMIL:
             bag_groups = np.arange(len(members))
         scores, self._networks = np.zeros_like(beliefs), []
         for number, split in enumerate(splits(fold_numbers(bag_groups, _MEMBERS, self.seed))):
-            with training.seeded(self.seed, number):
-                network = GatedAttention(bags.rows.shape[1], evidence.crops)
-            size = max(16, len(members) // 20)
+            network, size = self._build(number), max(16, len(members) // 20)
             schedule = Schedule(self.epochs, 10, size, 0.003, 0.1, self.seed * _MEMBERS + number)
             loss = partial(_loss, guided=self.guided)
-            self.losses_ = training.train(network, bags, loss, split, schedule)
+            self.losses_ = training.train(network, bags, loss, split, schedule, self.checkpoint)
             left_out = [members[bag] for bag in split.test]
             rows = np.concatenate(left_out)
             scores[rows] = _by_field(network, bags.rows, left_out)[rows, :, 0]
@@ -107,6 +107,28 @@ class AttentionMIL:
         """Fields by crops: whether the crop is judged to grow anywhere in the field's bag."""
         weighted = pd.DataFrame(self._judged(signals, bags).prod(axis=2))
         return weighted.groupby(_numbered(bags)).transform("sum").to_numpy() > 0
+
+    def state(self) -> dict[str, Any]:
+        """The fit as plain values and arrays, which `restore` takes back."""
+        weights = [training.weights_of(network) for network in self._networks]
+        return {
+            "whiten": self._whiten,
+            "usual": self._usual,
+            "heat": self._heat,
+            "weights": weights,
+        }
+
+    def restore(self, state: dict[str, Any]) -> Self:
+        self._whiten, self._usual = Whitener(*state["whiten"]), state["usual"]
+        self._heat = state["heat"]
+        self._networks = [self._build(number) for number in range(len(state["weights"]))]
+        for network, weights in zip(self._networks, state["weights"], strict=True):
+            training.load_weights(network, weights)
+        return self
+
+    def _build(self, number: int) -> GatedAttention:
+        with training.seeded(self.seed, number):
+            return GatedAttention(self._whiten.mean.size, len(self._usual))
 
     def _judged(self, signals: NDArray, bags: NDArray) -> NDArray[np.float64]:
         rows, members = self._whiten(signals), _members(bags)
@@ -144,7 +166,7 @@ def _grown(evidence: Evidence, field: int) -> NDArray[np.bool_]:
 def _by_field(network: GatedAttention, rows: NDArray, members: list[NDArray]) -> NDArray:
     """The network's output without its padding, in the order of `rows`."""
     result, bags = np.zeros((len(rows), network.judge.out_features, 2)), _Bags(rows, members)
-    network.eval()
+    network.to(training.device()).eval()
     for start in range(0, len(members), _BAGS_AT_ONCE):
         part = np.arange(start, min(start + _BAGS_AT_ONCE, len(members)))
         fields, real = (tensor.to(training.device()) for tensor in bags.batch(part, None).inputs)

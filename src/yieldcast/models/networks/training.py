@@ -67,7 +67,7 @@ def device() -> torch.device:
 
 @contextmanager
 def seeded(*seed: int) -> Iterator[None]:
-    """PyTorch has one source of chance: borrow it, a thread at a time, and hand it back as it was."""
+    """PyTorch has one source of chance: borrow it, a thread at a time, and hand it back."""
     with _CHANCE, torch.random.fork_rng(range(torch.cuda.device_count())):
         torch.manual_seed(int(np.random.SeedSequence(seed).generate_state(1)[0]))
         yield
@@ -95,10 +95,7 @@ def train(
     Each epoch draws its chance from the seed and its own number, so a run that is resumed from a
     checkpoint ends with the same weights as one that never stopped.
     """
-    network.to(device())
-    optimiser = torch.optim.AdamW(
-        network.parameters(), schedule.rate, weight_decay=schedule.decay, fused=True
-    )
+    optimiser = optimiser_for(network.to(device()), schedule)
     key = digest(checkpoint.key, schedule, *split) if checkpoint else ""
     losses, best = _resume(network, optimiser, checkpoint and checkpoint.shelf.get(key))
     saved_at = time.monotonic()
@@ -115,6 +112,12 @@ def train(
             saved_at = time.monotonic()
     load_weights(network, best)
     return pd.DataFrame(losses, columns=["training", "stopping"]).rename_axis("epoch")
+
+
+def optimiser_for(network: nn.Module, schedule: Schedule) -> torch.optim.Optimizer:
+    """Adam, with decoupled weight decay if the schedule asks for any."""
+    weights = network.parameters()
+    return torch.optim.AdamW(weights, schedule.rate, weight_decay=schedule.decay, fused=True)
 
 
 def run_epoch(

@@ -22,7 +22,7 @@ class HeldOut:
     """How a classifier did on fields that it never learned from."""
 
     held_out: str
-    """"farm", "field", "declaration" or "given fold"."""
+    """Farm, field, declaration or given fold."""
     folds: int
     fields: int
     scores: pd.DataFrame

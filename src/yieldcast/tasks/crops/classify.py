@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from yieldcast.core.digest import digest
 from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify, track
+from yieldcast.core.shelf import Shelf
 from yieldcast.features.crop_curves import crop_signals
 from yieldcast.models import deep
 from yieldcast.models.crop_discriminant import Discriminant
@@ -133,7 +134,10 @@ class Course:
         return result
 
     def _fit(self, among: NDArray | slice) -> Classifier:
-        rows, model = self.rows[among], _classifier(self.classifier, self._seed)
+        rows = self.rows[among]
+        model: Classifier = Discriminant(self._seed)
+        if self.classifier == "mil":
+            model = _attention_mil(self._seed, self._shelf, digest(self._key, rows))
         return model.fit(self._signals[among], self.evidence.take(rows), self._groups(rows))
 
     def _groups(self, rows: NDArray) -> NDArray:
@@ -168,12 +172,13 @@ def crop_probabilities(inputs: Inputs, wanted: Sequence[Unit]) -> pd.DataFrame |
     return pd.DataFrame(result, columns=lessons.crops)
 
 
-def _classifier(name: str, seed: int) -> Classifier:
-    if name == "discriminant":
-        return Discriminant(seed)
-    from yieldcast.models.networks.mil import AttentionMIL
+def _attention_mil(seed: int, shelf: Shelf, key: str) -> Classifier:
+    from yieldcast.models.networks.mil import AttentionMIL  # Loads PyTorch.
+    from yieldcast.models.networks.training import Checkpoint
 
-    return AttentionMIL(seed)
+    model = AttentionMIL(seed)
+    model.checkpoint = Checkpoint(shelf, key)
+    return model
 
 
 def _identity(unit: Unit) -> tuple[str, str, int]:

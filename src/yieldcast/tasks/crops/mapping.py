@@ -1,7 +1,5 @@
 """The crop map of a whole project, with its held-out scores and its doubtful declarations."""
 
-import datetime as dt
-from dataclasses import dataclass
 from typing import Any
 
 import geopandas as gpd
@@ -11,41 +9,15 @@ from numpy.typing import NDArray
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.grid import LON_LAT
-from yieldcast.core.journal import Notice, collecting, notify
+from yieldcast.core.journal import collecting, notify
 from yieldcast.models.crop_evidence import UNKNOWN
-from yieldcast.tasks.crops.checks import HeldOut, disagreements, held_out_skill
+from yieldcast.tasks.crops.checks import disagreements, held_out_skill
 from yieldcast.tasks.crops.classify import Course
 from yieldcast.tasks.crops.lessons import Lessons, crop_settings, gather_lessons
+from yieldcast.tasks.crops.result import CropMap
 from yieldcast.tasks.inputs import Inputs
 
 _OWN_COLUMNS = ("field", "season", "crop", "probability", "farm", "source", "area_ha", "geometry")
-
-
-@dataclass(frozen=True, eq=False)
-class CropMap:
-    """Which crop stands on each field, as it could be known on `as_of`."""
-
-    title: str
-    as_of: dt.date
-    simulated: bool
-    crops: list[str]
-    """As the user spelled them."""
-    fields: gpd.GeoDataFrame
-    """`field, season, crop, probability`, a probability for each crop, then `farm, source`."""
-    method: dict[str, Any]
-    """`classifier, learned_from, teaching_fields, imagery_until, matched_to_declarations`."""
-    skill: HeldOut | None
-    """None where there is too little to hold any out."""
-    disagreements: pd.DataFrame
-    """The farms whose declaration the imagery contradicts, the worst first."""
-    attention: pd.DataFrame | None
-    """From attention MIL: `farm, field, season, crop, declared, attention`."""
-    notices: list[Notice]
-
-    @property
-    def table(self) -> pd.DataFrame:
-        """`fields` without the boundaries, as in crops.csv."""
-        return pd.DataFrame(self.fields.drop(columns="geometry"))
 
 
 def map_crops(inputs: Inputs) -> CropMap:
@@ -65,6 +37,7 @@ def map_crops(inputs: Inputs) -> CropMap:
             skill=held_out_skill(latest),
             disagreements=disagreements(lessons, unaided, sources != "not_seen"),
             attention=_attention(latest),
+            has_declarations=bool((lessons.stated.bags != UNKNOWN).any()),
             notices=notices,
         )
 
@@ -83,8 +56,8 @@ def _lessons(inputs: Inputs) -> Lessons:
     if lessons is None or not lessons.evidence(learn_from).teaches.any():
         needed = {"all": "`labels` or `declarations`", "labels": "`labels`"}
         raise InputError(
-            f"{file}: by {inputs.as_of}, no field with imagery has a known crop to learn from. Give "
-            f"{needed.get(learn_from, '`declarations`')} under [crops], or a later as-of date."
+            f"{file}: by {inputs.as_of}, no field with imagery has a known crop to learn from. "
+            f"Give {needed.get(learn_from, '`declarations`')} under [crops], or a later as-of date."
         )
     if len(lessons.crops) < 2:
         raise InputError(
@@ -128,6 +101,7 @@ def _fields(lessons: Lessons, probabilities: NDArray, sources: NDArray) -> gpd.G
         "probability": probabilities.max(axis=1),
         **dict(zip(headers, probabilities.T, strict=True)),
         "farm": lessons.units["farm"],
+        "area_ha": lessons.stated.areas.round(4),
         "source": sources.astype(str),
     }
     return gpd.GeoDataFrame(columns, geometry=[f.geometry for f in lessons.fields], crs=LON_LAT)

@@ -67,7 +67,10 @@ class Outlook:
         usual = self.window(_FIRST_SEASON)
         weeks = max((usual.day_at(horizon) - usual.start).days // WEEK_DAYS, 1)
         cuts = {s: self.window(s).until(self.window(s).day_at(horizon)) for _, s in set(units)}
-        wanted = [(field, cuts[season]) for field, season in units]
+        return self.traced([(field, cuts[season]) for field, season in units], weeks)
+
+    def traced(self, wanted: Sequence[tuple[Field, Window]], weeks: int) -> NDArray[np.float32]:
+        """Fields by the last `weeks` of their windows by BANDS."""
         self._archive.fetch([(f, window) for f, window in wanted if window.start <= window.end])
         shelf = self._inputs.store.cache("crop-curves")
         keys = [digest(f.ground, self._archive.key(f, w), w, weeks) for f, w in wanted]

@@ -1,0 +1,65 @@
+"""Which crop stands on each field."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from yieldcast.api.opening import open_inputs
+from yieldcast.core.dates import DayLike
+from yieldcast.core.errors import InputError
+from yieldcast.core.settings.crops import CropSettings
+from yieldcast.tasks.crops.lessons import crop_settings
+from yieldcast.tasks.crops.mapping import map_crops
+from yieldcast.tasks.crops.result import CropMap
+from yieldcast.views.crops import write_crop_map
+
+
+def crops(
+    project: str | Path,
+    as_of: DayLike = None,
+    out: str | Path | None = None,
+    *,
+    farm: str | None = None,
+    learn_from: str | None = None,
+    classifier: str | None = None,
+    match_areas: bool | None = None,
+) -> CropMap:
+    """Classify every field's crop, score the classifier on held-out farms, and write the map.
+
+    Parameters
+    ----------
+    project
+        A folder with ``yieldcast.toml``, or that file.
+    as_of
+        Use nothing dated after this day. By default, today.
+    out
+        The files go in ``out/AS-OF``. By default, ``out`` beside the project file.
+    farm
+        Limit the outputs to this farm. Every farm still teaches.
+    learn_from, classifier, match_areas
+        In place of the settings of those names under ``[crops]``.
+
+    Returns
+    -------
+    CropMap
+        The fields as a GeoDataFrame, with the scores and the doubtful declarations.
+    """
+    choices = {"learn_from": learn_from, "classifier": classifier, "match_areas": match_areas}
+    with open_inputs(project, as_of, out) as inputs:
+        settings = _chosen(crop_settings(inputs), choices)
+        inputs.project = inputs.project.model_copy(update={"crops": settings})
+        crop_map = map_crops(inputs)
+    folder = inputs.project.out_folder(out) / str(inputs.as_of)
+    crop_map = replace(crop_map.for_farm(farm) if farm else crop_map, folder=folder)
+    write_crop_map(crop_map, folder)
+    return crop_map
+
+
+def _chosen(settings: CropSettings, choices: dict[str, object]) -> CropSettings:
+    given = {name: value for name, value in choices.items() if value is not None}
+    for name, value in given.items():
+        allowed = get_args(CropSettings.model_fields[name].annotation)
+        if allowed and value not in allowed:
+            option = name.replace("_", "-")
+            raise InputError(f"--{option} {value!r}: choose from {', '.join(allowed)}.")
+    return settings.model_copy(update=given)
