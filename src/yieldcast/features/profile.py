@@ -53,7 +53,7 @@ def profile(series: Series, region: NDArray[np.bool_], cells: NDArray[np.intp]) 
         region, cells = np.ones((1, 1), bool), np.zeros_like(cells)
     days = series.days.astype(np.int32)
     seen = np.isfinite(series.reflectance).any(axis=1) & region
-    until = np.where(seen, doubted_from(series, region), 0)
+    until = np.where(seen, doubted_from(series, region, shadows=False), 0)
     clear = until > days[:, None, None]
     signals = _signals(series)
     usable = np.isfinite(signals) & clear[:, None]

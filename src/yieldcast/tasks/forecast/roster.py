@@ -128,8 +128,9 @@ def _carried_on(inputs: Inputs, measured: list[Unit]) -> Iterator[Unit]:
     last = max((unit.season for unit in measured), default=0)
     for unit in measured:
         lat = unit.position[1] if unit.position else 0
-        window = inputs.calendar.window(unit.crop, last + 1, lat)
-        if unit.season == last and window.start <= inputs.as_of:
+        begun = inputs.calendar.season_begun(unit.crop, inputs.as_of, lat)
+        if unit.season == last == begun - 1:
+            window = inputs.calendar.window(unit.crop, begun, lat)
             notify(f"Season {last + 1}", f"nothing lists its crops, so those of {last} stand in.")
             unmeasured = {"observed": float("nan"), "known_on": None}
             yield dataclasses.replace(unit, season=last + 1, window=window, **unmeasured)
