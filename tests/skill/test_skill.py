@@ -51,12 +51,12 @@ def planted_errors(rng, seasons, season_sd=0.1, farm_sd=0.05, field_sd=0.1):
     season, farm = np.divmod(np.arange(seasons * 50) // 5, 10)
     error = rng.normal(0, season_sd, seasons)[season] + rng.normal(0, field_sd, len(season))
     error += rng.normal(0, farm_sd, (seasons, 10))[season, farm]
-    return pd.DataFrame({"season": season, "farm": farm, "error": error})
+    return pd.DataFrame({"season": season, "group": season, "farm": farm, "error": error})
 
 
 def test_the_parts_of_the_error_are_recovered():
     units = planted_errors(np.random.default_rng(0), 300)
-    errors = Errors.calibrated(units, None, units["season"], 0.9)
+    errors = Errors.calibrated(units["error"].to_numpy(), units, None, 0.9)
     assert np.sqrt([errors.season, errors.farm, errors.field]) == pytest.approx(
         [0.1, 0.05, 0.1], abs=0.012
     )
@@ -66,7 +66,7 @@ def test_intervals_hold_for_fields_and_for_totals_in_a_new_season():
     rng, fields, totals = np.random.default_rng(0), [], []
     for _ in range(80):
         seen, new = planted_errors(rng, 6), planted_errors(rng, 20)
-        errors = Errors.calibrated(seen, None, seen["season"], 0.9)
+        errors = Errors.calibrated(seen["error"].to_numpy(), seen, None, 0.9)
         parts = new.assign(
             sd_season=errors.season**0.5, sd_farm=errors.farm**0.5, sd_field=errors.field**0.5
         )
@@ -79,7 +79,7 @@ def test_intervals_hold_for_fields_and_for_totals_in_a_new_season():
 
 def test_few_groups_widen_by_the_stated_allowance():
     units = planted_errors(np.random.default_rng(0), 2, 0, 0, 1e-6)
-    errors = Errors.calibrated(units, None, units["season"], 0.9)
+    errors = Errors.calibrated(units["error"].to_numpy(), units, None, 0.9)
     assert errors.unit == pytest.approx(Allowance.SEASON**2 * 3 / 5)
 
 

@@ -58,6 +58,7 @@ def known_crop(spelling: str) -> Crop | None:
     return crops_by_alias()[max(aliases, key=lambda alias: (alias.count("_"), len(alias)))]
 
 
+@functools.lru_cache(maxsize=4096)
 def crop_named(spelling: str | None) -> Crop:
     """The crop that `spelling` names, or a bare one of that name."""
     name = fold(spelling or "")

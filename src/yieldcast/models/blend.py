@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from yieldcast.models.trials import HeldOut
-from yieldcast.skill.intervals import Errors
+from yieldcast.skill.intervals import Errors, PixelErrors
 
 
 def mix(baseline: ArrayLike, model: ArrayLike, weight: float) -> NDArray:
@@ -29,40 +29,36 @@ class Blend:
 
     @classmethod
     def best(cls, held: HeldOut, interval: float) -> Self:
-        units, pixels = held
-        level = _weight((units["observed"] - units["usual"]) / units["scale"], units)
-        pattern = 0.0 if pixels is None else _weight(pixels["departure"] / _scale(held), pixels)
+        level, pattern = (0.0 if part is None else _weight(part) for part in held)
         return cls.weighing(held, level, pattern, interval)
 
     @classmethod
     def weighing(cls, held: HeldOut, level: float, pattern: float, interval: float) -> Self:
         if held.units.empty:
             return cls.untested()
-        units, pixels = cls(level, pattern, Errors.unvalidated()).apply(held)
-        units["error"] = (units["predicted"] - units["observed"]) / units["scale"]
-        if pixels is not None:
-            scale = _scale(held)
-            pixels["error"] = (pixels["predicted"] - pixels["observed"]) / scale
-            pixels["pattern_error"] = (pixels["pattern"] - pixels["departure"]) / scale
-        return cls(level, pattern, Errors.calibrated(units, pixels, units["group"], interval))
+        error, pixels = _error(held.units, level), None
+        if held.pixels is not None:
+            within = _error(held.pixels, pattern)
+            whole = error[held.owners()] + within
+            pixels = PixelErrors(whole, within, held.pixels["at_edge"].to_numpy())
+        return cls(level, pattern, Errors.calibrated(error, held.units, pixels, interval))
 
     def apply(self, held: HeldOut) -> HeldOut:
         """With `predicted` and its `sd` added; for pixels, `pattern` and `pattern_sd` too."""
         units, pixels = held
-        level = mix(units["baseline"], units["model"], self.level_weight)
-        units = units.assign(
-            predicted=units["usual"] + units["scale"] * level,
-            sd=units["scale"] * self.errors.unit**0.5,
-        )
+        usual, scale = units["usual"].to_numpy(), units["scale"].to_numpy()
+        predicted = usual + scale * mix(units["baseline"], units["model"], self.level_weight)
+        units = units.assign(predicted=predicted, sd=scale * self.errors.unit**0.5)
         if pixels is None:
             return HeldOut(units, None)
-        scale = _scale(held)
+        owners = held.owners()
+        scale = scale[owners]
         pattern = scale * mix(pixels["baseline"], pixels["model"], self.pattern_weight)
         added = self.errors.added_by_pixel(pixels["at_edge"].to_numpy())
         return HeldOut(
             units,
             pixels.assign(
-                predicted=units["predicted"].reindex(pixels["unit"]).to_numpy() + pattern,
+                predicted=predicted[owners] + pattern,
                 sd=scale * (self.errors.unit + added) ** 0.5,
                 pattern=pattern,
                 pattern_sd=scale * self.errors.pattern**0.5,
@@ -70,13 +66,12 @@ class Blend:
         )
 
 
-def _scale(held: HeldOut) -> NDArray:
-    assert held.pixels is not None
-    return held.units["scale"].reindex(held.pixels["unit"]).to_numpy()
+def _error(part: pd.DataFrame, weight: float) -> NDArray:
+    return mix(part["baseline"], part["model"], weight) - part["truth"].to_numpy()
 
 
-def _weight(observed: pd.Series, predictions: pd.DataFrame) -> float:
+def _weight(part: pd.DataFrame) -> float:
     """The least-squares weight. It is zero for a model that is no help on held-out data."""
-    step = (predictions["model"] - predictions["baseline"]).to_numpy()
-    needed = (observed - predictions["baseline"]).to_numpy()
-    return float(np.clip(step @ needed / (step @ step), 0, 1)) if step.any() else 0.0
+    baseline, model, truth = (part[name].to_numpy() for name in ("baseline", "model", "truth"))
+    step = model - baseline
+    return float(np.clip(step @ (truth - baseline) / (step @ step), 0, 1)) if step.any() else 0.0

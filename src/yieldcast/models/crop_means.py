@@ -20,19 +20,25 @@ class CropMeans:
     yields: dict[str, float]
     counts: dict[str, int]
     features: pd.DataFrame
-    """A row a crop. A thin lupin canopy is not a poor wheat one."""
+    """A row for each of `yields`. A thin lupin canopy is not a poor wheat one."""
     spread: float | None
     """The scale for a table's target that can be negative, whose mean says nothing of size."""
 
     @classmethod
     def of(cls, units: pd.DataFrame, features: pd.DataFrame) -> Self:
-        observed = units["observed"]
-        by_crop = observed.groupby(units["crop"])
-        like_a_yield = not (observed < 0).mean() > 0.01 and (by_crop.mean() > 0).all()
+        observed, values = units["observed"].to_numpy(float), features.to_numpy(np.float32)
+        codes, crops = pd.factorize(units["crop"], sort=True)
+        counts = np.bincount(codes)
+        yields = np.bincount(codes, observed) / counts
+        members = (codes == np.arange(len(crops))[:, None]).astype(np.float32)
+        sums, seen = members @ np.nan_to_num(values), members @ np.isfinite(values)
+        with np.errstate(invalid="ignore"):
+            means = np.where(seen > 0, sums / seen, sums.sum(axis=0) / seen.sum(axis=0))
+        like_a_yield = (observed < 0).sum() <= len(observed) / 100 and (yields > 0).all()
         return cls(
-            by_crop.mean().to_dict(),
-            by_crop.size().to_dict(),
-            features.groupby(units["crop"]).mean().fillna(features.mean()),
+            dict(zip(crops, yields.tolist(), strict=True)),
+            dict(zip(crops, counts.tolist(), strict=True)),
+            pd.DataFrame(means, columns=features.columns),
             None if like_a_yield else float(observed.std()) or 1.0,
         )
 
@@ -42,7 +48,10 @@ class CropMeans:
 
     def usual(self, units: pd.DataFrame) -> NDArray:
         """The crop's mean; else what the user expects; else its relatives' mean, rescaled."""
-        own = units["crop"].map(self.yields).to_numpy(float)
+        codes, crops = pd.factorize(units["crop"])
+        own = np.array([self.yields.get(crop, np.nan) for crop in crops], float)[codes]
+        if np.isfinite(own).all():
+            return own
         expected = np.where(np.isfinite(own), own, units["expected"].to_numpy(float))
         return np.where(np.isfinite(expected), expected, self.pooled(units))
 

@@ -7,11 +7,11 @@ shares, what a farm shares in that season, and the field's own. Only the last av
 from dataclasses import dataclass
 from enum import Enum
 from statistics import NormalDist
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
 ENOUGH_GROUPS = 5
@@ -36,6 +36,13 @@ def normal_reach(level: float) -> float:
     return NormalDist().inv_cdf((1 + level) / 2)
 
 
+class PixelErrors(NamedTuple):
+    whole: NDArray
+    within: NDArray
+    """What is left once the field's own error is taken off."""
+    at_edge: NDArray[np.bool_]
+
+
 @dataclass(frozen=True)
 class Errors:
     """Variances, each sized so that `normal_reach` of its root gives the calibrated interval."""
@@ -55,27 +62,24 @@ class Errors:
 
     @classmethod
     def calibrated(
-        cls, units: pd.DataFrame, pixels: pd.DataFrame | None, groups: NDArray, level: float
+        cls, errors: NDArray, units: pd.DataFrame, pixels: PixelErrors | None, level: float
     ) -> Self:
-        """From `units` (`season, farm, error`) and `pixels` (`error, pattern_error, at_edge`).
-
-        `groups` says which units were held out together.
-        """
-        errors = units["error"]
-        variance = _variance(errors.to_numpy(), level)
-        count = len(set(groups))
-        season = max(_shared(errors, [units["season"]]), 1 / len(errors))
-        farm = max(_shared(errors, [units["season"], units["farm"]]) - season, 0)
-        parts = variance * np.array([season, farm, 1 - season - farm])
-        parts[0] += _doubt(errors.groupby(groups).mean().to_numpy(), level)
-        parts[0] += Allowance.SEASON**2 * max(1 - count / ENOUGH_GROUPS, 0)
-        if pixels is None or pixels.empty:
+        """From the held-out `errors` of `units`: `season, farm`, and the `group` held out."""
+        seasons = _codes(units["season"])
+        farms = _codes(seasons * len(errors) + _codes(units["farm"]))
+        variance, groups = _variance(errors, level), _codes(units["group"])
+        season = max(_shared(errors, seasons), 1 / len(errors))
+        farm = max(_shared(errors, farms) - season, 0)
+        parts = variance * np.array([season, farm, max(1 - season - farm, 0)])
+        parts[0] += _doubt(np.bincount(groups, errors) / np.bincount(groups), level)
+        parts[0] += Allowance.SEASON**2 * max(1 - (groups.max() + 1) / ENOUGH_GROUPS, 0)
+        if pixels is None or not len(pixels.whole):
             return cls(*parts)
         inner, edge = (
             max(_variance(_stratum(pixels, at_edge), level) - variance, 0)
             for at_edge in (False, True)
         )
-        return cls(*parts, inner, edge, _variance(pixels["pattern_error"].to_numpy(), level))
+        return cls(*parts, inner, edge, _variance(pixels.within, level))
 
     @property
     def unit(self) -> float:
@@ -112,17 +116,20 @@ def _doubt(group_errors: NDArray, level: float) -> float:
     return float(np.mean(group_errors**2) * ((reach / normal_reach(level)) ** 2 - 1))
 
 
-def _shared(errors: pd.Series, keys: list[pd.Series]) -> float:
+def _shared(errors: NDArray, groups: NDArray) -> float:
     """The share of variance that two units of one group have in common."""
-    sums = pd.DataFrame({"plain": errors, "square": errors**2, "count": 1})
-    sums = sums.groupby(keys, dropna=False).sum().query("count > 1")
-    if sums.empty or not errors.any():
+    counts, sums, squares = (np.bincount(groups, part) for part in (None, errors, errors**2))
+    several = counts > 1
+    if not (several.any() and errors.any()):
         return 0.0
-    covariance = ((sums["plain"] ** 2 - sums["square"]) / (sums["count"] - 1)).sum()
-    return float(np.clip(covariance / sums["count"].sum() / np.mean(errors**2), 0, 1))
+    products = (sums**2 - squares)[several] / (counts[several] - 1)
+    return float(np.clip(products.sum() / counts[several].sum() / np.mean(errors**2), 0, 1))
 
 
-def _stratum(pixels: pd.DataFrame, at_edge: bool) -> NDArray:
-    errors = pixels["error"].to_numpy()
-    own = errors[pixels["at_edge"].to_numpy() == at_edge]
-    return own if len(own) >= _ENOUGH_FOR_A_QUANTILE else errors
+def _codes(values: ArrayLike) -> NDArray[np.intp]:
+    return pd.factorize(np.asarray(values), use_na_sentinel=False)[0]
+
+
+def _stratum(pixels: PixelErrors, at_edge: bool) -> NDArray:
+    own = pixels.whole[pixels.at_edge == at_edge]
+    return own if len(own) >= _ENOUGH_FOR_A_QUANTILE else pixels.whole

@@ -55,7 +55,17 @@ def forecast(
         measured=measured.units,
         predictions=predictions,
         notices=notices,
+        credits=_credits(inputs),
     )
+
+
+def _credits(inputs: Inputs) -> tuple[str, ...]:
+    sentinel = inputs.imagery and not inputs.project.simulated
+    lines = [
+        sentinel and "Contains modified Copernicus Sentinel data.",
+        inputs.weather and inputs.weather.credit,
+    ]
+    return tuple(line for line in lines if isinstance(line, str) and line)
 
 
 def _too_little(count: int) -> str:

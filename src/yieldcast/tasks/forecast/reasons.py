@@ -68,7 +68,8 @@ def _sentence(
     if seen is None or pd.isna(seen):
         return f"{words.phrase} is not known"
     if " = " in feature:
-        return feature.replace(" = ", " is " if seen > 0 else " is not ")
+        # A category that the field is not in goes unnamed: it may be another client's.
+        return feature.replace(" = ", " is ") if seen > 0 else f"its {feature.partition(' = ')[0]}"
     return f"{words.phrase} was {words.more if seen > 0 else words.less} than usual"
 
 

@@ -64,6 +64,8 @@ class Forecast:
     measured: list[Unit]
     predictions: Predictions
     notices: list[Notice]
+    credits: tuple[str, ...] = ()
+    """What the licences of its data ask a report to say."""
     farm: str | None = None
     """Set where the forecast has been limited to one client."""
 
