@@ -1,0 +1,1 @@
+"""Management zones, and a prescription with the user's rate for each."""
