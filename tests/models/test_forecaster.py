@@ -8,7 +8,7 @@ from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.features.examples import Examples
 from yieldcast.features.history import same_name_links
 from yieldcast.models.default import DefaultLearner
-from yieldcast.models.forecaster import train
+from yieldcast.models.fitting import train
 
 
 def examples(observed, features, fields=20):

@@ -1,29 +1,22 @@
 """The forecaster for one horizon: level and pattern, blended with the baseline, with intervals."""
 
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag
-from yieldcast.core.settings.forecast import ForecastSettings
-from yieldcast.features.canopy import EDGE_FEATURES
 from yieldcast.features.examples import Examples, Pixels
 from yieldcast.models.blend import Blend, mix
 from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import BASE
 from yieldcast.models.level import LevelModel
 from yieldcast.models.pattern import PatternModel
-from yieldcast.models.registry import learner_name, learner_state, make_learner, restore_learner
-from yieldcast.models.trials import Learners, Trials
-from yieldcast.models.validation import validate
+from yieldcast.models.registry import learner_state, restore_learner
 from yieldcast.skill.applicability import Domain
 from yieldcast.skill.intervals import ENOUGH_GROUPS, Allowance, Errors
-from yieldcast.skill.splits import strictest_hold_out
 
 _NO_SAY = 0.1
 """Below this weight, the model has in effect given way to the baseline."""
@@ -51,6 +44,8 @@ class Forecaster:
     level: LevelModel
     blend: Blend
     baseline_errors: Errors
+    familiar_errors: Errors
+    """For a field on a farm that taught this season: with fields held out, where farms were."""
     domain: Domain
     skill: Skill
 
@@ -59,9 +54,9 @@ class Forecaster:
         return self.level.pattern
 
     def predict(
-        self, examples: Examples, rows: NDArray, unseen: NDArray | None = None
+        self, examples: Examples, rows: NDArray, unseen: NDArray[np.bool_] | bool = False
     ) -> pd.DataFrame:
-        """`usual, scale, baseline, predicted`, each error part, and `flags` (lists), for `rows`.
+        """For `rows`: `usual, scale, baseline, predicted`, the parts of the error, and `flags`.
 
         `unseen` marks the rows with no imagery, which can claim only the baseline's accuracy.
         """
@@ -69,7 +64,7 @@ class Forecaster:
         level = self.level.predict(examples, examples.known, rows)
         blended = mix(level.baseline, level.model, self.blend.level_weight)
         marks = self._marks(examples.features.iloc[rows], units)
-        variances = self._variances(marks, np.zeros(len(rows), bool) if unseen is None else unseen)
+        variances = self._variances(units, marks, unseen)
         flags = np.array(marks.columns)
         return pd.DataFrame(
             {
@@ -77,7 +72,7 @@ class Forecaster:
                 "scale": level.scale,
                 "baseline": level.usual + level.scale * level.baseline,
                 "predicted": level.usual + level.scale * blended,
-                **{f"sd_{part}": level.scale * v**0.5 for part, v in variances.items()},
+                **{f"sd_{name}": level.scale * part**0.5 for name, part in variances.items()},
                 "flags": [list(flags[marked]) for marked in marks.to_numpy()],
             },
             units.index,
@@ -114,7 +109,7 @@ class Forecaster:
         departures = self.level.crops.departures(features, units)
         return pd.DataFrame(
             {
-                Flag.UNLIKE_TRAINING: self.domain.unlike(departures, _places(units)),
+                Flag.UNLIKE_TRAINING: self.domain.unlike(departures, places(units)),
                 Flag.NEW_CROP: ~units["crop"].isin(self.level.crops.yields).to_numpy(),
                 Flag.BASELINE: self.blend.level_weight < _NO_SAY,
                 Flag.ONE_SEASON: len(skill.seasons) == 1,
@@ -123,12 +118,15 @@ class Forecaster:
             }
         )
 
-    def _variances(self, marks: pd.DataFrame, unseen: NDArray) -> dict[str, NDArray]:
-        errors = self.blend.errors
-        wider = max(self.baseline_errors, errors, key=lambda option: option.unit)
+    def _variances(
+        self, units: pd.DataFrame, marks: pd.DataFrame, unseen: NDArray[np.bool_] | bool
+    ) -> dict[str, NDArray]:
+        blind = max(self.baseline_errors, self.blend.errors, key=lambda errors: errors.unit)
+        options = [asdict(errors) for errors in (self.blend.errors, self.familiar_errors, blind)]
+        choice = np.where(unseen, 2, self.level.knows_farm(units))
         parts = {
-            part: np.where(unseen, getattr(wider, part), getattr(errors, part))
-            for part in ("season", "farm", "field")
+            name: np.array([option[name] for option in options])[choice]
+            for name in ("season", "farm", "field", "inner_pixel", "edge_pixel")
         }
         if self.skill.same_season and self.skill.seasons:
             parts["season"] += Allowance.SEASON**2 * ~marks[Flag.SAME_SEASON].to_numpy()
@@ -146,6 +144,7 @@ class Forecaster:
             },
             "blend": asdict(self.blend),
             "baseline_errors": asdict(self.baseline_errors),
+            "familiar_errors": asdict(self.familiar_errors),
             "domain": self.domain._asdict(),
             "skill": vars(self.skill),
         }
@@ -162,55 +161,11 @@ class Forecaster:
             LevelModel(**level | parts),
             Blend(**blend | {"errors": Errors(**blend["errors"])}),
             Errors(**state["baseline_errors"]),
+            Errors(**state["familiar_errors"]),
             Domain(**state["domain"]),
             Skill(**state["skill"]),
         )
 
 
-def train(
-    examples: Examples, settings: ForecastSettings, hold_out: str | None = None
-) -> Forecaster | None:
-    """Fit, blend, calibrate and score. None if too little is known to test anything on."""
-    known = examples.known
-    trials = Trials(examples, _learners(examples, settings), settings.seed)
-    hold_out = hold_out or strictest_hold_out(examples.units[known])
-    plan = trials.plan(known, hold_out) if known.sum() >= 3 else None
-    if plan is None or hold_out is None:
-        return None
-    if plan["fold"].nunique() < 2:
-        raise InputError(f"Cannot hold out a {hold_out}: every measured yield is of the same one.")
-    held = trials.out_of_fold(plan)
-    if held.units.empty:
-        return None
-    level = trials.fit(known)
-    units = examples.units[known]
-    departures = level.crops.departures(examples.features[known], units)
-    checked = validate(trials, plan, held, settings.interval)
-    tested = units[["farm", "field", "season", "crop"]].join(
-        checked.model.units[["observed", "predicted", "sd"]], how="inner"
-    )
-    return Forecaster(
-        level,
-        Blend.best(held, settings.interval),
-        Blend.weighing(held, 0, 0, settings.interval).errors,
-        Domain.of(departures, _places(units), plan["fold"].to_numpy()),
-        Skill(
-            hold_out,
-            plan["group"].nunique(),
-            sorted(units["season"].dropna().unique().tolist()),
-            checked.scores(settings.interval),
-            tested.assign(baseline=checked.baseline.units["predicted"]),
-        ),
-    )
-
-
-def _learners(examples: Examples, settings: ForecastSettings) -> Learners:
-    """On imagery's pattern, trees add a hundredth to R2 for ten times the work at every horizon."""
-    make = partial(make_learner, settings.learner, settings.seed)
-    imagery = examples.pixels is not None and EDGE_FEATURES[0] in examples.pixels.features
-    linear = imagery and learner_name(settings.learner) == "default"
-    return Learners(make, partial(make, trees=False) if linear else make)
-
-
-def _places(units: pd.DataFrame) -> NDArray:
+def places(units: pd.DataFrame) -> NDArray:
     return units[["lon", "lat"]].to_numpy(float)

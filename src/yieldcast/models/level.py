@@ -85,6 +85,10 @@ class LevelModel:
             shares[carried.columns] += _CARRIES_OVER * carried
         return table, shares
 
+    def knows_farm(self, units: pd.DataFrame) -> NDArray[np.bool_]:
+        """Whether each unit's farm had a harvest to learn from in the unit's own season."""
+        return np.array([key in self.neighbours for key in _neighbourhoods(units)[1]], bool)
+
     def _start(self, examples: Examples, known: NDArray[np.bool_], rows: NDArray) -> "_Start":
         usual = self.crops.usual(examples.units)
         scale = self.crops.scale(usual)
@@ -156,4 +160,5 @@ def _neighbour_effects(units: pd.DataFrame, residuals: NDArray) -> dict[str, flo
         effect = np.bincount(members, residuals) / (np.bincount(members) + _NEIGHBOUR_DOUBT)
         residuals = residuals - effect[members]
         effects |= dict(zip(names.tolist(), effect.tolist(), strict=True))
-    return effects | {"": 0.0}
+    effects.pop("", None)
+    return effects

@@ -13,7 +13,7 @@ from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import Learner
 from yieldcast.models.level import LevelModel
 from yieldcast.models.pattern import PatternModel
-from yieldcast.skill.splits import fold_numbers, groups_of, strictest_hold_out
+from yieldcast.skill.splits import fold_numbers, groups_of
 
 Mask = NDArray[np.bool_]
 Columns = dict[str, NDArray]
@@ -57,13 +57,9 @@ class Trials:
             pattern = PatternModel.fit(pixels, scale, train, self.learners.pattern())
         return LevelModel.fit(examples, train, crops, pattern, self.learners.level())
 
-    def plan(self, within: Mask, hold_out: str | None = None) -> pd.DataFrame | None:
-        """Each unit's `group` and `fold`, by the strictest split unless one is named."""
-        units = self.examples.units[within]
-        hold_out = hold_out or strictest_hold_out(units)
-        if hold_out is None:
-            return None
-        groups = groups_of(units, hold_out)
+    def plan(self, within: Mask, hold_out: str) -> pd.DataFrame:
+        """The `group` and `fold` of each unit `within`."""
+        groups = groups_of(self.examples.units[within], hold_out)
         folds = fold_numbers(groups, seed=self.seed)
         return pd.DataFrame({"group": groups, "fold": folds}, np.flatnonzero(within))
 

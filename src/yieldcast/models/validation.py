@@ -8,6 +8,7 @@ from yieldcast.models.blend import Blend
 from yieldcast.models.trials import HeldOut, Trials
 from yieldcast.skill.intervals import normal_reach
 from yieldcast.skill.metrics import coverage, r2, scores
+from yieldcast.skill.splits import strictest_hold_out
 
 
 class Validation(NamedTuple):
@@ -38,10 +39,12 @@ def validate(trials: Trials, plan: pd.DataFrame, held: HeldOut, interval: float)
 
 
 def _blends(trials: Trials, plan: pd.DataFrame, interval: float) -> tuple[Blend, Blend]:
-    inner = plan if plan["fold"].nunique() > 1 else trials.plan(trials.mask(plan.index))
-    if inner is None:
-        return Blend.untested(), Blend.untested()
-    held = trials.out_of_fold(inner)
+    if plan["fold"].nunique() == 1:
+        hold_out = strictest_hold_out(trials.examples.units.loc[plan.index])
+        if hold_out is None:
+            return Blend.untested(), Blend.untested()
+        plan = trials.plan(trials.mask(plan.index), hold_out)
+    held = trials.out_of_fold(plan)
     return Blend.best(held, interval), Blend.weighing(held, 0, 0, interval)
 
 

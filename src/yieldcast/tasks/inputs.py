@@ -42,7 +42,9 @@ class Inputs:
     def folds(self) -> dict[Field, str | None]:
         """Each field, with the fold in which its label asks for it to be held out."""
         labels = self.project.crops.labels if self.project.crops else None
-        return label_fields(labels, self.boundaries, self.calendar, self.as_of, self.lat or 0)
+        named_by = self.project.fields.id if self.project.fields else None
+        lat = self.lat or 0
+        return label_fields(labels, self.boundaries, self.calendar, self.as_of, lat, named_by)
 
     @cached_property
     def fields(self) -> list[Field]:

@@ -139,16 +139,13 @@ def _examples(
 
 
 def _by_scale(forecaster: Forecaster, table: pd.DataFrame, evidence: Evidence) -> pd.DataFrame:
-    """Add what a pixel adds to the error, and allow for scales that no held-out yield could test."""
-    errors = forecaster.blend.errors
+    """Allow for the scales that no held-out yield could test."""
     is_field = np.array([bool(evidence.units[row].field) for row in table.index])
     mapped = np.array([evidence.units[row].boundary is not None for row in table.index])
     finer = is_field & (forecaster.skill.units["field"] == "").all()
     unverified = finer | (mapped & (forecaster.pattern is None))
     return table.assign(
         sd_field=np.hypot(table["sd_field"], finer * Allowance.FINER_SCALE * table["scale"]),
-        inner_pixel=errors.inner_pixel,
-        edge_pixel=errors.edge_pixel,
         flags=[
             [*flags, *[Flag.UNVERIFIED_SCALE] * int(marked)]
             for flags, marked in zip(table["flags"], unverified, strict=True)
@@ -163,7 +160,7 @@ def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
     means = CropMeans.of(teachers, teachers[[]])
     usual = units["expected"].fillna(pd.Series(means.usual(units), units.index))
     table = pd.DataFrame(dict.fromkeys(["usual", "scale", "baseline", "predicted"], usual))
-    for part in ("season", "farm", "field"):
+    for part in ("season", "farm", "field", "inner_pixel", "edge_pixel"):
         table[f"sd_{part}"] = usual * getattr(errors, part) ** 0.5
     flags = [
         [
@@ -172,9 +169,7 @@ def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
         ]
         for crop in units["crop"]
     ]
-    return table.assign(
-        flags=flags, inner_pixel=errors.inner_pixel, edge_pixel=errors.edge_pixel, rung=np.nan
-    )
+    return table.assign(flags=flags, rung=np.nan)
 
 
 def _imagery_flags(evidence: Evidence, row: int, last_clear: float, per_pixel: bool) -> list[Flag]:

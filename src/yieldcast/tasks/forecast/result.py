@@ -17,7 +17,7 @@ from yieldcast.core.grid import Grid
 from yieldcast.core.journal import Notice
 from yieldcast.core.seasons import Window
 from yieldcast.models.forecaster import Forecaster
-from yieldcast.skill.intervals import normal_reach
+from yieldcast.skill.intervals import Allowance, normal_reach
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.outlook import Outlook
 from yieldcast.tasks.forecast.prediction import Predictions
@@ -135,9 +135,10 @@ class Forecast:
         mean, scale = (1.0, 1.0) if relative else (facts["yield_t_ha"], facts["scale"])
         values = np.maximum(mean + scale * seen.departures, 0)
         values *= mean / max(values.mean(), 1e-9)  # Clipping at zero must not add tonnes.
-        added = (
-            reach * scale * np.where(seen.at_edge, facts["edge_pixel"], facts["inner_pixel"]) ** 0.5
-        )
+        if relative:
+            added = np.full(len(values), reach * Allowance.FINER_SCALE)
+        else:
+            added = reach * np.where(seen.at_edge, facts["sd_edge_pixel"], facts["sd_inner_pixel"])
         below, above = (
             np.hypot(0 if relative else facts[arm], added) for arm in ("below", "above")
         )

@@ -9,7 +9,8 @@ from yieldcast.core.digest import digest
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.features.canopy import STEPS
 from yieldcast.features.examples import Examples
-from yieldcast.models.forecaster import Forecaster, train
+from yieldcast.models.fitting import train
+from yieldcast.models.forecaster import Forecaster
 from yieldcast.models.registry import learner_name
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model

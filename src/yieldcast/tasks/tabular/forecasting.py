@@ -13,7 +13,8 @@ from yieldcast.core.flags import Flag, join_flags
 from yieldcast.core.journal import Notice, collecting, notify, track
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.table import Table
-from yieldcast.models.forecaster import Forecaster, train
+from yieldcast.models.fitting import train
+from yieldcast.models.forecaster import Forecaster
 from yieldcast.skill.intervals import PARTS, normal_reach
 from yieldcast.skill.splits import strictest_hold_out
 from yieldcast.tasks.forecast.model import Model
@@ -132,7 +133,7 @@ def _predict(grouping: Grouping, model: Model, rows: np.ndarray) -> pd.DataFrame
     forecast, variance = level["predicted"], (level[PARTS] ** 2).sum(axis=1, skipna=False)
     if grouping.as_pixels:
         forecast = forecast + level["scale"] * forecaster.departures(grouping.pixels(rows))
-        variance = variance + level["scale"] ** 2 * forecaster.blend.errors.inner_pixel
+        variance = variance + level["sd_inner_pixel"] ** 2
     reach = normal_reach(model.interval) * variance**0.5
     numbers = pd.DataFrame(
         {"forecast": forecast, "low": forecast - reach, "high": forecast + reach}

@@ -1,0 +1,75 @@
+"""Training a forecaster: fit, blend, calibrate and score, each on what it may see."""
+
+from functools import partial
+
+import pandas as pd
+
+from yieldcast.core.errors import InputError
+from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.features.canopy import EDGE_FEATURES
+from yieldcast.features.examples import Examples
+from yieldcast.models.blend import Blend
+from yieldcast.models.forecaster import Forecaster, Skill, places
+from yieldcast.models.registry import learner_name, make_learner
+from yieldcast.models.trials import HeldOut, Learners, Trials
+from yieldcast.models.validation import validate
+from yieldcast.skill.applicability import Domain
+from yieldcast.skill.intervals import Errors
+from yieldcast.skill.splits import groups_of, strictest_hold_out
+
+FEWEST_UNITS = 3
+
+
+def train(
+    examples: Examples, settings: ForecastSettings, hold_out: str | None = None
+) -> Forecaster | None:
+    """None if too little is known to test anything on."""
+    known, units = examples.known, examples.units[examples.known]
+    hold_out = hold_out or strictest_hold_out(units)
+    if hold_out is None or len(units) < FEWEST_UNITS:
+        return None
+    if len(set(groups_of(units, hold_out))) < 2:
+        raise InputError(f"Cannot hold out a {hold_out}: every measured yield is of the same one.")
+    trials = Trials(examples, _learners(examples, settings), settings.seed)
+    plan = trials.plan(known, hold_out)
+    held = trials.out_of_fold(plan)
+    if held.units.empty:
+        return None
+    level, blend = trials.fit(known), Blend.best(held, settings.interval)
+    departures = level.crops.departures(examples.features[known], units)
+    return Forecaster(
+        level,
+        blend,
+        Blend.weighing(held, 0, 0, settings.interval).errors,
+        _familiar(trials, blend, settings.interval) if hold_out == "farm" else blend.errors,
+        Domain.of(departures, places(units), plan["fold"].to_numpy()),
+        _skill(trials, plan, held, hold_out, settings.interval),
+    )
+
+
+def _learners(examples: Examples, settings: ForecastSettings) -> Learners:
+    """On imagery's pattern, trees add a hundredth to R2 for ten times the work at every horizon."""
+    make = partial(make_learner, settings.learner, settings.seed)
+    imagery = examples.pixels is not None and EDGE_FEATURES[0] in examples.pixels.features
+    linear = imagery and learner_name(settings.learner) == "default"
+    return Learners(make, partial(make, trees=False) if linear else make)
+
+
+def _familiar(trials: Trials, blend: Blend, interval: float) -> Errors:
+    held = trials.out_of_fold(trials.plan(trials.examples.known, "field"))
+    return Blend.weighing(held, blend.level_weight, blend.pattern_weight, interval).errors
+
+
+def _skill(
+    trials: Trials, plan: pd.DataFrame, held: HeldOut, hold_out: str, interval: float
+) -> Skill:
+    units = trials.examples.units.loc[plan.index, ["farm", "field", "season", "crop"]]
+    checked = validate(trials, plan, held, interval)
+    tested = units.join(checked.model.units[["observed", "predicted", "sd"]], how="inner")
+    return Skill(
+        hold_out,
+        plan["group"].nunique(),
+        sorted(units["season"].dropna().unique().tolist()),
+        checked.scores(interval),
+        tested.assign(baseline=checked.baseline.units["predicted"]),
+    )
