@@ -11,6 +11,8 @@ from typing import Any
 
 import jinja2
 
+from yieldcast.core.flags import split_flags
+
 NO_VALUE = "\N{EN DASH}"
 
 
@@ -28,7 +30,7 @@ def environment(*packages: str) -> jinja2.Environment:
         lstrip_blocks=True,
     )
     made.filters |= {"number": number, "percent": percent, "day": day, "counted": counted}
-    made.filters["png_uri"] = png_uri
+    made.filters |= {"png_uri": png_uri, "flags": split_flags}
     return made
 
 

@@ -1,0 +1,47 @@
+"""Yields and areas in the reader's own units."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from yieldcast.core.crops import crop_named
+from yieldcast.core.units import ACRE_HA, t_ha_per
+from yieldcast.views.pages import number
+
+_AREAS = {"bu/ac": ("ac", ACRE_HA), "lb/ac": ("ac", ACRE_HA), "kg/daa": ("daa", 0.1)}
+
+
+class Measure(NamedTuple):
+    """A unit to show. Its methods take values as they are kept: in t/ha, or hectares."""
+
+    name: str
+    size: float = 1.0
+    decimals: int = 1
+
+    def of(self, value: Any) -> Any:
+        return value / self.size
+
+    def text(self, value: float, finer: int = 0, signed: bool = False) -> str:
+        return number(self.of(value), self.decimals + finer, signed)
+
+    def error(self, value: float) -> str:
+        """A difference between yields, which is small enough to need a further digit."""
+        return f"{self.text(value, self.decimals > 0)} {self.name}".strip()
+
+
+@dataclass(frozen=True)
+class Measures:
+    """A bushel is another weight for each crop, and none for some. Those stay in t/ha."""
+
+    units: str = "t/ha"
+
+    def for_crops(self, *crops: str | None) -> Measure:
+        """One unit of yield for all of these crops."""
+        bushels = {crop_named(crop).bushel_lb for crop in crops}
+        if self.units == "bu/ac" and (len(bushels) != 1 or None in bushels):
+            return Measure("t/ha")
+        size = t_ha_per(self.units, crops[0] if crops else None)
+        return Measure(self.units, size, int(self.units == "t/ha"))
+
+    @property
+    def area(self) -> Measure:
+        return Measure(*_AREAS.get(self.units, ("ha", 1.0)))
