@@ -78,7 +78,9 @@ def test_labels_are_known_from_the_start_of_their_crops_season(table):
 
 def test_half_a_declaration_is_never_used(table):
     path = table("farm,season,crop", "a,2024,wheat", "a,2024,maize", "b,2024,wheat")
-    known = load_declarations(path, Calendar(), dt.date(2024, 3, 1), 48)
+    with collecting() as notices:
+        known = load_declarations(path, Calendar(), dt.date(2024, 3, 1), 48)
+    assert [notice.subject for notice in notices] == ["maize"]
     assert known["farm"].tolist() == ["b"]
 
 
@@ -88,6 +90,14 @@ def test_namesakes_are_told_apart_by_farm_or_refused(table):
     assert crops == [None, "rye"]
     with pytest.raises(InputError, match="2 fields are called 'Top'"):
         labelled(table("field,crop", "Top,rye"), *fields)
+
+
+def test_numbers_saved_with_a_point_match_and_placeholders_are_no_crop(table):
+    path = table("field,crop", "12.0,rye", "13.0,N/A")
+    assert [row[3] for row in labelled(path, Field("12", SQUARE), Field("13", SQUARE))] == [
+        "rye",
+        None,
+    ]
 
 
 def test_labels_that_miss_are_reported(table):

@@ -182,7 +182,8 @@ def test_with_nothing_to_learn_from(folder, command):
     ("options", "message"),
     [
         (["--as-of", "2021-06-01"], "no field with imagery has a known crop"),
-        (["--learn-from", "area"], "choose from all, labels, areas, sets"),
+        (["--learn-from", "area"], "'all', 'labels', 'areas' or 'sets'"),
+        (["--seed", "-1"], "--seed -1"),
         (["--farm", "Ash"], "There is no farm 'Ash'"),
     ],
 )

@@ -1,13 +1,15 @@
 """Which crop stands on each field."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+
+from pydantic import ValidationError
 
 from yieldcast.api.opening import open_inputs
 from yieldcast.core.dates import DayLike
 from yieldcast.core.errors import InputError
-from yieldcast.core.settings.crops import CropSettings
+from yieldcast.core.settings.section import Section
 from yieldcast.tasks.crops.lessons import crop_settings
 from yieldcast.tasks.crops.mapping import map_crops
 from yieldcast.tasks.crops.result import CropMap
@@ -23,6 +25,7 @@ def crops(
     learn_from: str | None = None,
     classifier: str | None = None,
     match_areas: bool | None = None,
+    seed: int | None = None,
 ) -> CropMap:
     """Classify every field's crop, score the classifier on held-out farms, and write the map.
 
@@ -38,6 +41,8 @@ def crops(
         Limit the outputs to this farm. Every farm still teaches.
     learn_from, classifier, match_areas
         In place of the settings of those names under ``[crops]``.
+    seed
+        In place of ``seed`` under ``[forecast]``. It deals the folds and starts the networks.
 
     Returns
     -------
@@ -46,8 +51,11 @@ def crops(
     """
     choices = {"learn_from": learn_from, "classifier": classifier, "match_areas": match_areas}
     with open_inputs(project, as_of, out) as inputs:
-        settings = _chosen(crop_settings(inputs), choices)
-        inputs.project = inputs.project.model_copy(update={"crops": settings})
+        sections = {
+            "crops": _chosen(crop_settings(inputs), choices),
+            "forecast": _chosen(inputs.project.forecast, {"seed": seed}),
+        }
+        inputs.project = inputs.project.model_copy(update=sections)
         crop_map = map_crops(inputs)
     folder = inputs.project.out_folder(out) / str(inputs.as_of)
     crop_map = replace(crop_map.for_farm(farm) if farm else crop_map, folder=folder)
@@ -55,11 +63,12 @@ def crops(
     return crop_map
 
 
-def _chosen(settings: CropSettings, choices: dict[str, object]) -> CropSettings:
+def _chosen(settings: Section, choices: Mapping[str, object]) -> Section:
     given = {name: value for name, value in choices.items() if value is not None}
-    for name, value in given.items():
-        allowed = get_args(CropSettings.model_fields[name].annotation)
-        if allowed and value not in allowed:
-            option = name.replace("_", "-")
-            raise InputError(f"--{option} {value!r}: choose from {', '.join(allowed)}.")
-    return settings.model_copy(update=given)
+    try:
+        checked = settings.model_validate(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        option = str(fault["loc"][0]).replace("_", "-")
+        raise InputError(f"--{option} {fault['input']!r}: {fault['msg']}.") from None
+    return settings.model_copy(update=checked.model_dump(include=set(given)))

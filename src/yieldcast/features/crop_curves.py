@@ -42,6 +42,15 @@ def crop_signals(curves: NDArray, present: NDArray[np.bool_]) -> NDArray[np.floa
     return np.stack(signals, axis=-1).astype(np.float32) if signals else curves[..., :1]
 
 
+def ever_seen(curves: NDArray) -> NDArray[np.bool_]:
+    """For each field of some curves or signals, whether any scene showed it."""
+    return np.asarray(np.isfinite(curves).any(axis=(1, 2)))
+
+
+def bands_present(curves: NDArray) -> NDArray[np.bool_]:
+    return np.asarray(np.isfinite(curves).any(axis=(0, 1)))
+
+
 def _clear_means(series: Series, inside: NDArray[np.bool_]) -> NDArray:
     """Days by the series' bands; NaN where too little of the field is clear to stand for it."""
     region = inside if series.per_pixel else np.ones((1, 1), bool)

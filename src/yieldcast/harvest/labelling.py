@@ -11,16 +11,20 @@ import pandas as pd
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify
-from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
-from yieldcast.harvest.labels import crop_key, read_declarations, read_labels
+from yieldcast.harvest.labels import loose_name, read_declarations, read_labels
 
 Name = tuple[str, str]
 """A field's farm and name."""
 
 
 def label_fields(
-    path: Path | None, boundaries: Sequence[Field], calendar: Calendar, as_of: dt.date, lat: float
+    path: Path | None,
+    boundaries: Sequence[Field],
+    calendar: Calendar,
+    as_of: dt.date,
+    lat: float,
+    id_column: str | None = None,
 ) -> dict[Field, str | None]:
     """The fields with the farms and crops that labels give by `as_of`, each with its label's fold.
 
@@ -32,7 +36,7 @@ def label_fields(
     versions: dict[Name, list[Field]] = defaultdict(list)
     for field in boundaries:
         versions[field.farm, field.name].append(field)
-    labels = read_labels(path)
+    labels = read_labels(path, id_column)
     rows = _place(labels[_begun(labels, calendar, as_of, lat)], list(versions), path.name)
     labelled = (_apply(same, rows.get(name, []), path.name) for name, same in versions.items())
     return dict(pair for pairs in labelled for pair in pairs)
@@ -56,6 +60,12 @@ def _begun(rows: pd.DataFrame, calendar: Calendar, as_of: dt.date, lat: float) -
         (crop, season): not season or calendar.window(crop, season, lat).start <= as_of
         for crop, season in set(pairs)
     }
+    under_way = {season for (crop, season), known in begun.items() if crop and known}
+    for crop, season in sorted(begun):
+        if crop and season in under_way and not begun[crop, season]:
+            notify(
+                crop, f"its {season} season has not begun, so its fields may be taken for others."
+            )
     return pd.Series([begun[pair] for pair in pairs], rows.index, bool)
 
 
@@ -64,11 +74,12 @@ def _place(labels: pd.DataFrame, names: list[Name], file: str) -> dict[Name, lis
     exact, loose = defaultdict(list), defaultdict(list)
     for name in names:
         exact[name[1]].append(name)
-        loose[fold(name[1]) or name[1]].append(name)
-    placed, strays = defaultdict(list), []
+        loose[loose_name(name[1])].append(name)
+    placed: dict[Name, list[dict]] = defaultdict(list)
+    strays: list[dict] = []
     for row in labels.astype(object).where(labels.notna(), None).to_dict("records"):
         found = _on_farm(exact.get(row["field"], []), row["farm"]) or _on_farm(
-            loose.get(fold(row["field"]), []), row["farm"]
+            loose.get(loose_name(row["field"]), []), row["farm"]
         )
         if len(found) > 1:
             raise InputError(
@@ -88,7 +99,9 @@ def _place(labels: pd.DataFrame, names: list[Name], file: str) -> dict[Name, lis
 
 def _on_farm(names: list[Name], farm: str) -> list[Name]:
     same = [name for name in names if name[0] == farm]
-    alike = [name for name in names if not (farm and name[0]) or fold(name[0]) == fold(farm)]
+    alike = [
+        name for name in names if not (farm and name[0]) or loose_name(name[0]) == loose_name(farm)
+    ]
     return same if same and farm else alike
 
 
@@ -127,7 +140,7 @@ def _apply(versions: list[Field], rows: list[dict], file: str) -> list[tuple[Fie
 def _pair(
     bases: list[Field], rows: list[dict], season: int | None, file: str
 ) -> list[tuple[Field, str | None]]:
-    crops = {crop_key(row["crop"]): row["crop"] for row in rows if row["crop"]}
+    crops = {loose_name(row["crop"]): row["crop"] for row in rows if row["crop"]}
     if not (crops and bases):
         return [(base, base.crop) for base in bases]
     if len(crops) > 1 and rows[0]["season"] is None:
@@ -135,7 +148,7 @@ def _pair(
             f"{file} gives the field {bases[0].name!r} the crops {' and '.join(crops.values())}. "
             "Add a `season` column, or keep one."
         )
-    stated = {crop_key(base.crop): base for base in bases if base.crop}
+    stated = {loose_name(base.crop): base for base in bases if base.crop}
     if stated and bases[0].season == season and not stated.keys() & crops.keys():
         notify(bases[0].label, f"its crop in {file} replaces its boundary's {bases[0].crop!r}.")
     return [(stated.get(key, bases[0]), crop) for key, crop in crops.items()]

@@ -17,24 +17,29 @@ from yieldcast.core.units import ACRE_HA
 _FARM = ("farm", "farm_id", "farm_name", "holding", "betrieb")
 _SEASON = ("season", "year", "harvest_year", "jahr")
 _CROP = ("crop", "crop_type", "crop_name", "kultur", "frucht")
+_AREA = ("area", "declared", "declared_area", "size", "flache", "flaeche", "surface", "areal")
+_UNCLEAR = ("area", "acreage", "size", "flache", "flaeche", "surface", "superficie")
+_NO_CROP = ("na", "n/a", "#n/a", "nan", "null", "-", "?", "unknown")
 _HECTARES = {"ha": 1.0, "hectares": 1.0, "daa": 0.1, "m2": 1e-4, "ac": ACRE_HA, "acres": ACRE_HA}
 
 
-def read_labels(path: Path) -> pd.DataFrame:
+def read_labels(path: Path, id_column: str | None = None) -> pd.DataFrame:
     """The columns `farm, field, season, crop, fold`.
 
     `farm` is empty, and `season`, `crop` and `fold` are missing, where the file gives none. A row
-    with no crop still tells which farm a field belongs to.
+    with no crop still tells which farm a field belongs to. Fields are named in the
+    boundaries' `id_column`, or in one of the usual name.
     """
     table = read_table(path)
     if not table.find(*_FARM):
         table.require(*_CROP)
+    own_id = id_column and table.find(id_column)
     labels = pd.DataFrame(
         {
             "farm": _text(table, *_FARM).fillna(""),
-            "field": table.text(table.require(*ID_COLUMNS)),
+            "field": table.text(own_id or table.require(*ID_COLUMNS)),
             "season": _seasons(table),
-            "crop": _text(table, *_CROP),
+            "crop": _known(_text(table, *_CROP)),
             "fold": _text(table, "fold"),
         }
     )
@@ -56,7 +61,7 @@ def read_declarations(path: Path) -> pd.DataFrame:
         {
             "farm": table.text(table.require(*_FARM)),
             "season": _seasons(table),
-            "crop": table.text(table.require(*_CROP)),
+            "crop": _known(table.text(table.require(*_CROP))),
             "area_ha": _hectares(table),
         }
     )
@@ -66,19 +71,23 @@ def read_declarations(path: Path) -> pd.DataFrame:
     if unnamed := (rows["crop"].isna() & rows["area_ha"].notna()).sum():
         notify(table.name, f"{unnamed} rows have an area but no crop, and are left out.")
     rows = rows[rows["crop"].notna() & (rows["area_ha"] != 0)].astype({"season": "int64"})
-    spelled = rows.groupby(rows["crop"].map(crop_key))["crop"].transform("first")
+    spelled = rows.groupby(rows["crop"].map(loose_name))["crop"].transform("first")
     crops = rows.assign(crop=spelled).groupby(["farm", "season", "crop"], sort=False)
     return crops["area_ha"].sum(skipna=False).reset_index()
 
 
-def crop_key(spelling: str) -> str:
-    """Equal for two spellings of one class, which differ only in case, accents or punctuation."""
-    return fold(spelling) or spelling
+def loose_name(spelling: str) -> str:
+    """Equal for names that differ only in case, accents or punctuation, and for 12 and 12.0."""
+    return fold(spelling.removesuffix(".0")) or spelling
 
 
 def _text(table: Table, *names: str) -> pd.Series:
     column = table.find(*names)
     return table.text(column) if column else pd.Series(index=table.frame.index, dtype="str")
+
+
+def _known(crops: pd.Series) -> pd.Series:
+    return crops.mask(crops.str.casefold().isin(_NO_CROP))
 
 
 def _seasons(table: Table) -> pd.Series:
@@ -91,9 +100,9 @@ def _seasons(table: Table) -> pd.Series:
 
 def _hectares(table: Table) -> pd.Series:
     for unit, hectares in _HECTARES.items():
-        if column := table.find(f"area_{unit}", unit):
+        if column := table.find(unit, *(f"{word}_{unit}" for word in _AREA)):
             return table.numbers(column) * hectares
-    if unclear := [column for column in table.columns if "area" in fold(column).split("_")]:
+    if unclear := [column for column in table.columns if fold(column).startswith(_UNCLEAR)]:
         raise AmbiguousError(
             f"{table.name}: the column {unclear[0]!r} is not an area with a known unit. Call it "
             "area_ha, area_daa, area_ac or area_m2."

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
 
+from yieldcast.features.crop_curves import ever_seen
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.skill.splits import fold_numbers, splits
 
@@ -60,7 +61,7 @@ class Discriminant:
 
     def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self:
         """Fields of one of `groups` are held out together for the calibration."""
-        self._whiten, seen = Whitener.of(signals), _seen(signals)
+        self._whiten, seen = Whitener.of(signals), ever_seen(signals)
         rows = self._whiten(signals)
         folds = [
             (train[seen[train]], test[seen[test]])
@@ -84,7 +85,7 @@ class Discriminant:
         scores = np.zeros((len(signals), len(self._prior)))
         if self._geometry:
             scores = self._geometry.scores(self._seen_beliefs, self._whiten(signals))
-        return softmax(self._heat * scores * _seen(signals)[:, None] + self._prior, axis=1)
+        return softmax(self._heat * scores * ever_seen(signals)[:, None] + self._prior, axis=1)
 
     def _calibrate(self, scores: NDArray, beliefs: NDArray) -> None:
         self._prior = np.log((beliefs.sum(axis=0) + 0.5) / len(beliefs))
@@ -127,7 +128,3 @@ class _Geometry:
         weights = solved @ np.linalg.inv(np.eye(len(counts)) - between)
         linear = (rows - self._centre) @ weights.astype(np.float32)
         return linear - (means * weights.T).sum(axis=1) / 2
-
-
-def _seen(signals: NDArray) -> NDArray[np.bool_]:
-    return np.isfinite(signals).any(axis=(1, 2))

@@ -18,6 +18,7 @@ Classifier = Annotated[
 MatchAreas = Annotated[
     bool | None, Option(help="Move each farm's crops toward its declaration.", show_default=False)
 ]
+Seed = Annotated[int | None, Option(metavar="N", help="The same seed gives the same result.")]
 
 
 def crops(
@@ -28,6 +29,7 @@ def crops(
     learn_from: LearnFrom = None,
     classifier: Classifier = None,
     match_areas: MatchAreas = None,
+    seed: Seed = None,
 ) -> None:
     """Tell which crop stands on each field."""
     from yieldcast.api.crops import crops as map_crops
@@ -41,5 +43,6 @@ def crops(
             learn_from=learn_from,
             classifier=classifier,
             match_areas=match_areas,
+            seed=seed,
         )
     print(*result.summary(), f"Written to {result.folder}", sep="\n")

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from yieldcast.core.errors import InputError
+from yieldcast.features.crop_curves import ever_seen
 from yieldcast.models.crop_discriminant import Discriminant, Whitener, inverse_temperature
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.models.networks import training
@@ -96,7 +97,7 @@ class AttentionMIL:
     def probabilities(self, signals: NDArray) -> NDArray[np.float64]:
         """Each field's own, whatever its farm."""
         scores = self._judged(signals, np.full(len(signals), UNKNOWN))[..., 0]
-        seen = np.isfinite(signals).any(axis=(1, 2))
+        seen = ever_seen(signals)
         return np.where(seen[:, None], softmax(self._heat * scores, axis=1), self._usual)
 
     def attention(self, signals: NDArray, bags: NDArray) -> NDArray[np.float64]:

@@ -54,7 +54,8 @@ def _place(frames: NDArray, out: NDArray, chance: np.random.Generator | None) ->
     source, target = _pixels(frames), _pixels(out)
     if chance:
         side = frames.shape[1]
-        source = np.rot90(source[:, :: chance.choice((1, -1))], chance.integers(4), axes=(1, 2))
+        flip, turns = divmod(int(chance.integers(8)), 4)
+        source = np.rot90(source[:, ::-1] if flip else source, turns, axes=(1, 2))
         reach = int(side * SHIFT_SHARE)
         shifts = chance.integers(-reach, reach, 2, endpoint=True)
         source = source[:, *(slice(max(-by, 0), side - max(by, 0)) for by in shifts)]

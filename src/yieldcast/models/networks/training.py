@@ -30,8 +30,9 @@ class Batch(NamedTuple):
 
 
 class Samples(Protocol):
-    streams: bool
-    """Whether a batch takes long enough to make that the next is best made meanwhile."""
+    @property
+    def streams(self) -> bool:
+        """Whether a batch takes long enough to make that the next is best made meanwhile."""
 
     def batch(self, rows: NDArray, chance: np.random.Generator | None) -> Batch:
         """Augmented if given `chance`."""

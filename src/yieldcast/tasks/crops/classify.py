@@ -12,7 +12,7 @@ from yieldcast.core.digest import digest
 from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify, track
 from yieldcast.core.shelf import Shelf
-from yieldcast.features.crop_curves import crop_signals
+from yieldcast.features.crop_curves import bands_present, crop_signals, ever_seen
 from yieldcast.models import deep
 from yieldcast.models.crop_discriminant import Discriminant
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
@@ -40,9 +40,7 @@ class Course:
         self.matches = self._settings.match_areas
         outlook, seasons = lessons.outlook, lessons.units["season"]
         horizons = seasons.map({s: outlook.horizon(s) for s in seasons.unique()}).to_numpy()
-        last_day = outlook.last_day(season)
-        own = outlook.window(season).horizon_on(last_day) if last_day else outlook.horizon(season)
-        self.horizon = int(max(own, horizons[self.evidence.teaches].min()))
+        self.horizon = int(max(outlook.seen_to(season), horizons[self.evidence.teaches].min()))
         self.rows = np.flatnonzero(self.evidence.teaches & (horizons <= self.horizon))
         """The rows of the lessons that teach."""
 
@@ -92,7 +90,7 @@ class Course:
         )
 
     def seen(self, units: Sequence[Unit]) -> NDArray[np.bool_]:
-        return np.isfinite(self.lessons.outlook.curves(units, self.horizon)).any(axis=(1, 2))
+        return ever_seen(self.lessons.outlook.curves(units, self.horizon))
 
     def _units(self, rows: NDArray) -> list[Unit]:
         seasons = self.lessons.units["season"].to_numpy()
@@ -108,7 +106,7 @@ class Course:
 
     @cached_property
     def _bands(self) -> NDArray[np.bool_]:
-        return np.isfinite(self._curves).any(axis=(0, 1))
+        return bands_present(self._curves)
 
     @cached_property
     def _key(self) -> str:

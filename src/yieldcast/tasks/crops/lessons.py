@@ -15,7 +15,7 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify
 from yieldcast.core.settings.crops import CropSettings
-from yieldcast.harvest.labels import crop_key
+from yieldcast.harvest.labels import loose_name
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.skill.splits import fold_numbers
 from yieldcast.tasks.crops.outlook import Outlook
@@ -144,13 +144,13 @@ class _Classes:
     def __init__(self, stated: Sequence[str], logged: Iterable[str]) -> None:
         spelled: dict[str, str] = {}
         for spelling, _ in Counter(stated).most_common():
-            spelled.setdefault(crop_key(spelling), spelling)
-        self._spelled = {spelling: spelled[crop_key(spelling)] for spelling in set(stated)}
+            spelled.setdefault(loose_name(spelling), spelling)
+        self._spelled = {spelling: spelled[loose_name(spelling)] for spelling in set(stated)}
         for spelling in sorted(set(logged)):
             alike = (name for name in spelled.values() if crop_named(name) == crop_named(spelling))
-            key = crop_key(spelling)
+            key = loose_name(spelling)
             self._spelled[spelling] = spelled.setdefault(key, next(alike, spelling))
-        self.names = sorted(set(self._spelled.values()), key=crop_key)
+        self.names = sorted(set(self._spelled.values()), key=loose_name)
         self._numbers = {name: number for number, name in enumerate(self.names)}
 
     def number(self, spelling: str) -> int:
@@ -172,8 +172,8 @@ def _bags(
 
 
 def _farms_as_drawn(declaring: pd.Series, drawn: set[str]) -> pd.Series:
-    loose = {crop_key(farm): farm for farm in sorted(drawn)}
-    farms = declaring.map(lambda farm: farm if farm in drawn else loose.get(crop_key(farm), farm))
+    loose = {loose_name(farm): farm for farm in sorted(drawn)}
+    farms = declaring.map(lambda farm: farm if farm in drawn else loose.get(loose_name(farm), farm))
     strays = sorted(set(farms) - drawn)
     if len(strays) == farms.nunique():
         raise InputError(

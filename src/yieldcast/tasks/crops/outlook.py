@@ -19,6 +19,7 @@ _FIRST_SEASON = 2015
 """Sentinel-2's first."""
 _BEFORE_FIRST_HARVEST = dt.timedelta(days=210)
 _BEFORE_LAST_HARVEST = dt.timedelta(days=300)
+_NEARLY_OVER_DAYS = 30
 _BATCH = 32
 
 Job = tuple[Stack, NDArray[np.bool_], NDArray]
@@ -31,6 +32,7 @@ class Outlook:
         self._inputs, self._archive, self._crops = inputs, archive, crops
         self._windows: dict[int, Window] = {}
         self._last_days: dict[int, dt.date | None] = {}
+        self._traced: dict[int, dict[tuple[Field, Window], NDArray]] = {}
 
     def window(self, season: int) -> Window:
         """It leaves out the autumn before, when the last season's crops are still standing."""
@@ -46,6 +48,15 @@ class Outlook:
     def horizon(self, season: int) -> int:
         """How many days of the season lie after the as-of date."""
         return self.window(season).horizon_on(self._inputs.as_of)
+
+    def seen_to(self, season: int) -> int:
+        """The horizon that the season's imagery reaches.
+
+        Past seasons that were seen to about their end all count as whole, and share a classifier.
+        """
+        last_day, horizon = self.last_day(season), self.horizon(season)
+        reach = self.window(season).horizon_on(last_day) if last_day else horizon
+        return 0 if horizon == 0 and reach <= _NEARLY_OVER_DAYS else reach
 
     def last_day(self, season: int) -> dt.date | None:
         """That of the season's last scene of any field. Asking fetches the season."""
@@ -71,6 +82,12 @@ class Outlook:
 
     def traced(self, wanted: Sequence[tuple[Field, Window]], weeks: int) -> NDArray[np.float32]:
         """Fields by the last `weeks` of their windows by BANDS."""
+        known = self._traced.setdefault(weeks, {})
+        new = [unit for unit in dict.fromkeys(wanted) if unit not in known]
+        known.update(zip(new, self._trace(new, weeks), strict=True))
+        return np.array([known[unit] for unit in wanted], np.float32).reshape(-1, weeks, len(BANDS))
+
+    def _trace(self, wanted: Sequence[tuple[Field, Window]], weeks: int) -> list[NDArray]:
         self._archive.fetch([(f, window) for f, window in wanted if window.start <= window.end])
         shelf = self._inputs.store.cache("crop-curves")
         keys = [digest(f.ground, self._archive.key(f, w), w, weeks) for f, w in wanted]
@@ -83,7 +100,7 @@ class Outlook:
             for (key, _), curve in zip(batch, traced, strict=True):
                 curves[key] = curve
                 shelf.put(key, curve)
-        return np.array([curves[key] for key in keys], np.float32).reshape(-1, weeks, len(BANDS))
+        return [curves[key] for key in keys]
 
     def _job(self, field: Field, window: Window, weeks: int) -> Job:
         last = np.datetime64(window.end, "D").astype(np.int64)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.features.crop_curves import crop_signals
+from yieldcast.features.crop_curves import bands_present, crop_signals
 from yieldcast.features.patches import Cut
 from yieldcast.models.crop_discriminant import Discriminant
 from yieldcast.models.crop_evidence import Evidence
@@ -58,7 +58,7 @@ class Crops:
 
     def signals(self, weeks: range) -> NDArray:
         curves = profiles.weekly_curves(self._district, self.units, weeks)
-        return crop_signals(curves, np.isfinite(curves).any(axis=(0, 1)))
+        return crop_signals(curves, bands_present(curves))
 
     def counts(self, name: str, namer: Namer) -> dict[str, NDArray]:
         """The confusion matrix on each split."""
@@ -72,7 +72,7 @@ class Crops:
 
 def accuracies(counts: Mapping[str, NDArray]) -> dict[str, float]:
     scores = {split: np.trace(matrix) / matrix.sum() for split, matrix in counts.items()}
-    return scores | {"held-out macro-F1": np.nanmean(f1_scores(counts[HELD_OUT]))}
+    return scores | {"held-out macro-F1": float(np.nanmean(f1_scores(counts[HELD_OUT])))}
 
 
 def known_fields(lab: Lab, district: District) -> pd.DataFrame:
@@ -141,9 +141,9 @@ def _compare(
         lab.skip(
             f"The {kind} network on the common crops", "it needs two common crops and a rare one"
         )
-    counts = {}
+    counts: dict[tuple[str, str], dict[str, NDArray]] = {}
     for which, crops in sets.items():
-        namers = {
+        namers: dict[str, Namer] = {
             COMMONEST: crops.commonest,
             MASKED: partial(crops.network, cut),
             "bands, unmasked": partial(crops.network, replace(cut, masked=False)),
