@@ -122,12 +122,16 @@ def _first(records: pd.DataFrame, column: str) -> str | None:
     return None if pd.isna(value) else str(value)
 
 
-def _grid_around(x: NDArray, y: NDArray, epsg: int) -> Grid:
+def _refuse_wide(x: NDArray, y: NDArray) -> None:
     if max(np.ptp(x), np.ptp(y)) > WIDEST_MAP_KM * 1000:
         raise InputError(
             f"The records span more than {WIDEST_MAP_KM} km, which is too wide for one 10 m map. "
             "Clean each farm's files on their own."
         )
+
+
+def _grid_around(x: NDArray, y: NDArray, epsg: int) -> Grid:
+    _refuse_wide(x, y)
     # A record on the right or lower edge of a pixel belongs to the next.
     return Grid.around((x.min(), y.min() - 1e-3, x.max() + 1e-3, y.max()), epsg)
 
@@ -179,7 +183,7 @@ def mosaic(fields: Sequence[CleanedField]) -> tuple[Grid, dict[str, NDArray[np.f
     epsg = mapped[0].grid.epsg
     windows = [_window(field.grid, epsg) for field in mapped]
     corners = np.array([window.bounds for window in windows], float).reshape(-1, 2)
-    _grid_around(*corners.T, epsg)
+    _refuse_wide(corners[:, 0], corners[:, 1])
     grid = Grid.around((*corners.min(axis=0), *corners.max(axis=0)), epsg)
     layers: dict[tuple[str, int], NDArray[np.float32]] = {}
     for field, window in zip(mapped, windows, strict=True):

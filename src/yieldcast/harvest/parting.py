@@ -89,7 +89,7 @@ def _grounds(lon: NDArray, lat: NDArray, cut: NDArray[np.bool_]) -> NDArray[np.i
 
 
 def _touching(keys: NDArray, filled: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Flood fill. An empty cell takes the number of a filled neighbour, and passes it no further."""
+    """Flood fill. An empty cell takes a filled neighbour's number, and passes it no further."""
     steps = [row * _ROW + column for row in (-1, 0, 1) for column in (-1, 0, 1)]
     index = pd.Index(keys)
     around = np.column_stack([index.get_indexer(keys + step) for step in steps])

@@ -42,9 +42,10 @@ class Tally(NamedTuple):
     crop: str
     season: int
     """From a column of years; 0 if there is none."""
-    count: int
-    plots: int
-    """How many squares of PLOT_M, away from the boundary, were really harvested."""
+    records: int
+    """Those with any grain."""
+    plots: list[int]
+    """The squares of PLOT_M, away from the boundary, that were really harvested."""
 
 
 class Grounds:
@@ -136,10 +137,13 @@ def _tallies(piece: pd.DataFrame, name: str, ground: str, shape: shapely.Geometr
     x, y = (piece[["lon", "lat"]].to_numpy() * scale).T
     cut = piece["logged"].to_numpy() > 0
     solid = cut & shapely.contains_xy(core, x, y)
-    plots = (x // PLOT_M) * 1e7 + y // PLOT_M
+    left, bottom, _, top = outline.bounds
+    plots = ((x - left) // PLOT_M * (1 + (top - bottom) // PLOT_M) + (y - bottom) // PLOT_M).astype(
+        int
+    )
     tallies = []
     for (day, crop, season), rows in piece.groupby(["day", "crop", "season"]).indices.items():
-        filled = np.unique(plots[rows[solid[rows]]], return_counts=True)[1] >= _COMPANY
-        counts = int(cut[rows].sum()), int(filled.sum())
+        visited, visits = np.unique(plots[rows[solid[rows]]], return_counts=True)
+        counts = int(cut[rows].sum()), visited[visits >= _COMPANY].tolist()
         tallies.append(Tally(name, ground, int(day), str(crop), int(season), *counts))
     return tallies

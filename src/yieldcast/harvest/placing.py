@@ -46,13 +46,19 @@ class Cutting:
     def crop(self) -> str | None:
         named = Counter[str]()
         for share in self.shares:
-            named[share.tally.crop] += share.tally.count
+            named[share.tally.crop] += share.tally.records
         return next((crop for crop, _ in named.most_common() if crop), None)
 
     @property
-    def hectares(self) -> float:
-        """A rough measure, on the high side."""
-        return sum(share.tally.plots for share in self.shares) * _PLOT_HA
+    def plots(self) -> set[int]:
+        return {plot for share in self.shares for plot in share.tally.plots}
+
+    def repeats(self, other: "Cutting") -> bool:
+        """Months apart on the same ground; else it is one harvest that weather interrupted."""
+        shared = len(self.plots & other.plots)
+        return bool(self.days and other.days) and 2 * shared >= min(
+            len(self.plots), len(other.plots)
+        )
 
     def known_by(self, as_of: dt.date, of: FieldSeason) -> "Cutting":
         """Undated records become known at the end of their season."""
@@ -106,9 +112,10 @@ def _without_strays(shares: list[Share], field: Field, totals: Counter) -> Itera
         visits[share.log, share.tally.crop, share.tally.season].append(share)
     for (log, *_), together in visits.items():
         for cutting in _by_pause(together):
-            count = sum(share.tally.count for share in cutting.shares)
+            count = sum(share.tally.records for share in cutting.shares)
             mostly_here = count >= max(totals[log] / 2, _FEWEST_RECORDS)
-            if mostly_here or cutting.hectares >= min(_LEAST_SHARE * field.area_ha, _ENOUGH_HA):
+            enough = min(_LEAST_SHARE * field.area_ha, _ENOUGH_HA)
+            if mostly_here or len(cutting.plots) * _PLOT_HA >= enough:
                 yield from cutting.shares
 
 
@@ -138,14 +145,14 @@ def _by_crop(cutting: Cutting) -> list[Cutting]:
 def _tell_of_unplaced(totals: Counter, cuttings: list[Cutting]) -> None:
     placed = Counter[LogEntry]()
     for share in (share for cutting in cuttings for share in cutting.shares):
-        placed[share.log] += share.tally.count
+        placed[share.log] += share.tally.records
     for log, total in totals.items():
         if total - placed[log] > _NOTABLE_SHARE * total:
             part = f"{1 - placed[log] / total:.0%} of its records lie" if placed[log] else "it lies"
             notify(
                 log.reading.file,
                 f"{part} outside every field of its season, and that is left out. Add the "
-                "boundary, or check the log's `crs` and that longitude and latitude are not swapped.",
+                "boundary, or check the log's `crs` and which of its columns is the longitude.",
             )
 
 
@@ -182,7 +189,7 @@ class _Placer:
         named = (
             set(re.findall(r"(?<!\d)(?:199|20[0-9])\d(?!\d)", part)) for part in file.split("/")
         )
-        years = next((found for found in reversed(list(named)) if found), set())
+        years: set[str] = next((found for found in reversed(list(named)) if found), set())
         only = listed.pop() if len(listed) == 1 else None
         season = share.log.settings.season or share.tally.season or only
         if season or len(years) == 1:
@@ -227,7 +234,7 @@ class _Placer:
         crops = {self._main_crop(season, main): main}
         for cutting in others:
             crop = next((c for c in crops if same_crop(c, cutting.crop)), cutting.crop)
-            if crop in crops and self._is_cut_again(crops[crop], cutting):
+            if crop in crops and cutting.repeats(crops[crop]):
                 if cutting.crop or None in crops:
                     left_out = f"the harvest of {cutting.days[0]} is left out"
                     notify(f"{self.field.label}, {season}", f"one crop was cut twice; {left_out}.")
@@ -235,11 +242,6 @@ class _Placer:
                 crop = None
             crops[crop] = Cutting([*crops.get(crop, Cutting([])).shares, *cutting.shares])
         return crops
-
-    def _is_cut_again(self, one: Cutting, other: Cutting) -> bool:
-        """Months apart on the same ground; else it is one harvest that weather interrupted."""
-        dated = bool(one.days and other.days)
-        return dated and one.hectares + other.hectares > 1.5 * self.field.area_ha
 
     def _main_crop(self, season: int, cutting: Cutting) -> str | None:
         listed, logged = self.field.crop, cutting.crop
@@ -251,9 +253,6 @@ class _Placer:
         return crop
 
     def _field_season(self, season: int, crop: str | None) -> FieldSeason:
-        lat, sown = self.field.position[1], self.field.sown
-        end = self.calendar.window(crop, season, lat).end
-        # A boundary for all seasons has the sowing date of one at most.
-        this_season = self.field.season or (sown and 0 < (end - sown).days <= 366)
-        sown = sown if this_season and self.field.crop in (None, crop) else None
-        return FieldSeason(self.field, season, crop, self.calendar.window(crop, season, lat, sown))
+        sown = self.field.sown if self.field.crop in (None, crop) else None
+        window = self.calendar.window(crop, season, self.field.position[1], sown)
+        return FieldSeason(self.field, season, crop, window)

@@ -52,8 +52,8 @@ class Weighings:
         if not is_credible(weighed, mean_t_ha):
             notify(
                 of.label,
-                f"{weighed:.3g} t/ha was weighed and {mean_t_ha:.3g} logged. No monitor is that far "
-                "out, so the map is not scaled. Check the units of both.",
+                f"{weighed:.3g} t/ha was weighed and {mean_t_ha:.3g} logged. No monitor is that "
+                "far out, so the map is not scaled. Check the units of both.",
             )
             return 1.0
         return weighed / mean_t_ha

@@ -24,7 +24,7 @@ def cleaning_figure(fields: Mapping[str, pd.DataFrame], kind: str = "png") -> by
 
     Its records need `lon`, `lat`, `raw_t_ha`, `yield_t_ha` and `removed`.
     """
-    with figure(12.5, 4.1 * len(fields)) as drawn:
+    with figure(13.5, 4.3 * len(fields)) as drawn:
         rows = drawn.subfigures(len(fields), squeeze=False)[:, 0]
         for row, (title, records) in zip(rows, fields.items(), strict=True):
             row.suptitle(title, x=0.005, ha="left", fontsize=12, fontweight="bold")
@@ -56,9 +56,9 @@ def _draw_field(row: SubFigure, records: pd.DataFrame) -> None:
     dots(before, slice(None), c=records["raw_t_ha"], **scale)
     bar = dots(after, kept, c=yields[kept], **scale)
     row.colorbar(bar, ax=after, label="t/ha", extend="both", shrink=0.8)
-    before.set_title(f"As logged: {everything:,} records, mean {means[0]:.2f} t/ha")
-    after.set_title(f"Cleaned: {everything - gone:,} records, mean {means[1]:.2f} t/ha")
-    why.set_title(f"Removed: {gone / everything:.0%}")
+    before.set_title(f"As logged\n{everything:,} records, mean {means[0]:.2f} t/ha")
+    after.set_title(f"Cleaned\n{everything - gone:,} records, mean {means[1]:.2f} t/ha")
+    why.set_title(f"Removed\n{gone:,} records, {gone / everything:.0%}")
     dots(why, kept, color=RULE)
     for (label, reasons), colour in zip(_legend(removed).items(), PALETTE, strict=False):
         dots(why, records["removed"].isin(reasons).to_numpy(), color=colour, label=label)
@@ -82,7 +82,7 @@ def _frame(panels: np.ndarray, x: np.ndarray, y: np.ndarray) -> float:
     left, bottom = bounds.mean(axis=0) - span / 2
     for axes in panels:
         axes.set(xlim=(left, left + span), ylim=(bottom, bottom + span), aspect="equal")
-        axes.set_axis_off()
+        axes.set(xticks=[], yticks=[], frame_on=False)
     bar = float(f"{span / 6:.1g}")
     panels[0].plot([left, left + bar], [bottom + span / 60] * 2, color=MUTED, linewidth=2)
     panels[0].text(left + bar + span / 60, bottom, f"{bar:,.0f} m", color=MUTED, va="bottom")

@@ -20,7 +20,7 @@ _LEAST_OF_MEDIAN, _MOST_OF_HIGH = 0.03, 4.0
 _NEIGHBOURHOOD_PASSES, _LEAST_RADIUS_M = 2.5, 15.0
 _LOCAL_IQRS, _LEAST_DEVIATION = 2.0, 0.12
 _FEWEST_NEIGHBOURS = 8
-_LEAST_OVERLAP = 0.15
+_LEAST_OVERLAP, _LEAST_WHOLE_SHARE = 0.15, 0.6
 _MOTION = (Reason.FLOW_DELAY, Reason.SPEED, Reason.JOLT, Reason.PASS_START, Reason.PASS_END)
 
 
@@ -28,17 +28,22 @@ def clean_default(records: pd.DataFrame, x: NDArray, y: NDArray, crop: Crop) -> 
     track = Track.of(records, x, y)
     yields = records["raw_t_ha"].to_numpy(np.float64)
     verdicts = Verdicts(yields[track.order])
+    astray = motion.jumped(track)
+    if (mended := track.mended(astray)).driven:
+        verdicts.remove(astray, Reason.STRAY)
+        track = mended
     _remove_idle(verdicts, track)
     if track.driven:
-        verdicts.remove(motion.jumped(track), Reason.STRAY)
         _correct_delay(verdicts, track, crop)
     verdicts.remove(np.isnan(verdicts.yields), Reason.NO_YIELD)
     verdicts.remove(~_possible(verdicts, crop), Reason.LIMITS)
     covered = _remove_by_motion(verdicts, track)
+    fit = verdicts.kept & (covered < _LEAST_OVERLAP)
+    if fit.sum() < _LEAST_WHOLE_SHARE * verdicts.kept.sum():
+        fit = verdicts.kept  # Overlap everywhere means a swath width that was set too wide.
     if track.driven:
-        fit = verdicts.kept & (covered < _LEAST_OVERLAP)
         verdicts.yields, verdicts.corrections.levels = level(track, verdicts.yields, fit)
-    _remove_by_neighbours(verdicts, track, covered)
+    _remove_by_neighbours(verdicts, track, covered, fit)
     by_row = Verdicts(np.empty_like(yields))
     by_row.adopt(track.order, verdicts)
     return by_row
@@ -65,10 +70,10 @@ def _correct_delay(verdicts: Verdicts, track: Track, crop: Crop) -> None:
     if delay is None:
         verdicts.skip("too few long passes run side by side in opposite ways", Reason.FLOW_DELAY)
     elif delay.records:
-        # Displays stop measuring when the header is raised, so nothing is taken from then.
-        lifted = ~verdicts.kept[track.shifted(delay.records)]
         moved, unlogged = undo_delay(track, verdicts.yields, delay)
-        verdicts.remove(unlogged | lifted, Reason.FLOW_DELAY)
+        # Some displays go on measuring when the header is raised, and some log zeros.
+        unlogged |= ~verdicts.kept[track.shifted(delay.records)] & ~(moved > 0)
+        verdicts.remove(unlogged, Reason.FLOW_DELAY)
         verdicts.yields = np.where(verdicts.kept, moved, verdicts.yields)
         verdicts.corrections.delay_records, verdicts.corrections.delay_s = delay[:2]
 
@@ -91,17 +96,17 @@ def _remove_by_motion(verdicts: Verdicts, track: Track) -> NDArray[np.float32]:
     if track.swath is None:
         verdicts.skip("the log has no swath width", Reason.OVERLAP)
     elif track.driven:
-        return motion.already_cut(track, track.swath, cutting)
+        return motion.already_cut(track, track.swath, cutting, one_clock=False)
     return np.zeros(len(track), np.float32)
 
 
-def _remove_by_neighbours(verdicts: Verdicts, track: Track, covered: NDArray) -> None:
+def _remove_by_neighbours(verdicts: Verdicts, track: Track, covered: NDArray, fit: NDArray) -> None:
     yields = verdicts.yields
     radius = float(np.clip(_NEIGHBOURHOOD_PASSES * track.spacing, _LEAST_RADIUS_M, 50))
-    trusted = np.where(verdicts.kept & (covered < _LEAST_OVERLAP), yields, np.nan)
+    trusted = np.where(fit, yields, np.nan)
     low, median, high, count = local_quartiles(track.x, track.y, trusted, radius).T
     if typical(count) >= 2 * _FEWEST_NEIGHBOURS:
-        verdicts.remove((count <= 2) & (covered < _LEAST_OVERLAP), Reason.STRAY)
+        verdicts.remove((count <= 2) & fit, Reason.STRAY)
     verdicts.remove(_short_of_grain(track, yields / median, covered), Reason.OVERLAP)
     allowed = np.maximum(_LOCAL_IQRS * (high - low), _LEAST_DEVIATION * median)
     unlike = (np.abs(yields - median) > allowed) & (count >= _FEWEST_NEIGHBOURS)
@@ -117,7 +122,7 @@ def _short_of_grain(track: Track, of_local: NDArray, covered: NDArray) -> NDArra
     """Overlaps that the yield bears out, over a few records. GPS drift alone makes false ones."""
     places = np.flatnonzero(covered >= _LEAST_OVERLAP)
     window = np.clip(places[:, None] + np.arange(-2, 3), 0, len(track) - 1)
-    shortfall = 1 - np.median(np.nan_to_num(of_local[window]), axis=1)
+    shortfall = 1 - np.median(np.nan_to_num(of_local[window], nan=1), axis=1)
     marks = np.zeros(len(track), np.bool_)
     marks[places] = shortfall > covered[places] / 3
     return marks

@@ -14,7 +14,7 @@ from yieldcast.harvest.cleaner.track import Track, typical
 _EARLIEST_S, _LATEST_S = -12, 24  # A display that corrects too much leaves a negative delay.
 _MOST_PAIRS, _FEWEST_PAIRS = 20_000, 300
 _STRETCH = 50
-_LEAST_GAIN = 0.02
+_LEAST_GAIN = 0.03
 
 
 class Delay(NamedTuple):
@@ -74,11 +74,11 @@ def _facing_pairs(track: Track, earliest: int, latest: int) -> NDArray[np.int64]
 
 
 def _disagreement(yields: NDArray, pairs: NDArray, lag: int, rate: NDArray | None) -> NDArray:
-    """For each stretch of pairs, their mean relative difference, capped against spikes."""
+    """For each stretch of pairs, their mean squared relative difference, capped against spikes."""
     moved = yields[pairs + lag]
     if rate is not None:
         moved = moved * rate[pairs + lag] / rate[pairs]
-    differences = np.minimum(np.abs(moved[0] - moved[1]) / (moved[0] + moved[1]), 0.2)
+    differences = np.minimum(np.abs(moved[0] - moved[1]) / (moved[0] + moved[1]), 0.15) ** 2
     known = np.isfinite(differences)
     differences[~known] = differences[known].mean() if known.any() else 1.0
     return differences[: len(differences) // _STRETCH * _STRETCH].reshape(-1, _STRETCH).mean(axis=1)

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from yieldcast.harvest.cleaner.nearby import nearest_across
 from yieldcast.harvest.cleaner.track import Track, group_codes
 
 _STRETCH_M = 200.0
 _FEWEST_PAIRS = 10
-_PASS_NOISE = 0.05
-"""How much neighbouring passes of one combine differ, on average over a stretch."""
+_LEAST_NOISE, _USUAL_NOISE = 0.01, 0.05
+"""How much neighbouring passes of one combine differ over a stretch, where the log cannot tell."""
 _LEAST_DIFFERENCE = 0.02
 
 
@@ -40,10 +41,10 @@ def level(
 
 def _seams(track: Track, yields: NDArray, fit: NDArray, combine: NDArray) -> pd.DataFrame:
     """For each two combines that clearly differ: the log of their ratio, and its standard error."""
-    one = np.flatnonzero(fit & (track.beside >= 0))
-    other = track.beside[one]
-    meet = fit[other] & (combine[one] != combine[other])
-    one, other = one[meet], other[meet]
+    # Where two combines meet, the last strip is often a partial one, so the search looks past it.
+    one = np.flatnonzero(fit)
+    beside = nearest_across(track.x[one], track.y[one], track.travelled[one], 2.5 * track.spacing)
+    one, other = one[beside >= 0], one[beside[beside >= 0]]
     swap = combine[one] > combine[other]
     one, other = np.where(swap, other, one), np.where(swap, one, other)
     pairs = pd.DataFrame(
@@ -51,14 +52,17 @@ def _seams(track: Track, yields: NDArray, fit: NDArray, combine: NDArray) -> pd.
             "one": combine[one],
             "other": combine[other],
             "stretch": track.travelled[one] // _STRETCH_M,
+            "side": other > one,
             "ratio": np.log(yields[one] / yields[other]),
         }
     )
-    stretches = pairs.groupby(["one", "other", "stretch"])["ratio"].agg(["median", "size"])
-    stretches = stretches[stretches["size"] >= _FEWEST_PAIRS]
-    seams = stretches.groupby(["one", "other"])["median"].agg(["median", "std", "size"])
-    seams["error"] = np.fmax(seams["std"], _PASS_NOISE) / np.sqrt(seams["size"])
-    clear = seams["median"].abs() > np.maximum(2.5 * seams["error"], _LEAST_DIFFERENCE)
+    stretches = pairs.groupby(["one", "other", "stretch", "side"])["ratio"].agg(["median", "size"])
+    stretches = stretches[stretches["size"] >= _FEWEST_PAIRS].reset_index()
+    within = stretches["one"] == stretches["other"]
+    noise = 1.48 * stretches["median"][within].abs().median() if within.sum() > 5 else _USUAL_NOISE
+    seams = stretches[~within].groupby(["one", "other"])["median"].agg(["median", "std", "size"])
+    seams["error"] = np.fmax(seams["std"], max(noise, _LEAST_NOISE)) / np.sqrt(seams["size"])
+    clear = seams["median"].abs() > np.maximum(3 * seams["error"], _LEAST_DIFFERENCE)
     seams["median"] = seams["median"].where(clear, 0.0)
     return seams.reset_index() if clear.any() else seams.iloc[:0]
 

@@ -26,5 +26,9 @@ def repeated(records: pd.DataFrame) -> NDArray[np.bool_]:
     if not files.any():
         return np.zeros(len(records), np.bool_)
     facts = records[["lon", "lat", "raw_t_ha"]].round({"lon": 6, "lat": 6, "raw_t_ha": 2})
+    if "time" in records and not records["time"].hasnans:
+        facts["day"] = records["time"].dt.normalize()
     same = pd.factorize(pd.util.hash_pandas_object(facts, index=False))[0]
-    return files != pd.Series(files).groupby(same).transform("min").to_numpy()
+    again = files != pd.Series(files).groupby(same).transform("min").to_numpy()
+    # A copy repeats records in a row. One alone is two harvests that happen to agree.
+    return again & (np.r_[again[1:], False] | np.r_[False, again[:-1]])

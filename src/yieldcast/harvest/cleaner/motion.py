@@ -44,7 +44,7 @@ def slow_or_fast(track: Track, cutting: Marks) -> Marks:
 def jolted(track: Track) -> Marks:
     """Abrupt changes of speed, beyond the jitter that this log's speeds always have."""
     before = track.speed[track.shifted(-1)]
-    change = np.abs(track.speed - before) / np.where(before > 0, before, np.nan)
+    change = np.abs(track.speed - before) / np.maximum(np.minimum(before, track.speed), 1e-3)
     jitter = np.median(np.nan_to_num(change[:: len(change) // 100_000 + 1]))
     return change > max(_JOLT, 6 * jitter)
 
@@ -61,24 +61,23 @@ def pass_ends(track: Track, yields: NDArray, cutting: Marks) -> tuple[Marks, Mar
     return _ramps(yields, first, lengths, reach, 1), _ramps(yields, last, lengths, reach, -1)
 
 
-def already_cut(track: Track, swath: NDArray, cutting: Marks) -> NDArray[np.float32]:
-    """The share of each record's swath that an earlier pass had cut."""
+def already_cut(
+    track: Track, swath: NDArray, cutting: Marks, one_clock: bool
+) -> NDArray[np.float32]:
+    """The share of each record's swath that an earlier pass had cut.
+
+    Unless the machines are taken to share `one_clock`, any pass of another may be the earlier.
+    """
     moment = np.arange(len(track), dtype=np.float64) if track.seconds is None else track.seconds
     stride = np.where(track.begins, track.stride, track.step)
     length = np.maximum(stride, stride[track.shifted(1)])
     east, north = track.heading
     use = cutting & (swath > 0) & ((east != 0) | (north != 0)) & np.isfinite(moment)
-    share = np.zeros(len(track), np.float32)
-    if use.any():
-        share[use] = covered_share(
-            track.x[use],
-            track.y[use],
-            (east[use], north[use]),
-            (length[use], np.minimum(swath[use], 3 * typical(swath))),
-            track.travelled[use],
-            moment[use],
-        )
-    return share
+    if not use.any():
+        return np.zeros(len(track), np.float32)
+    size = length, np.minimum(swath, np.float32(3 * typical(swath)))
+    clock = np.zeros_like(track.path) if one_clock else track.path
+    return covered_share(track.x, track.y, track.heading, size, track.travelled, moment, clock, use)
 
 
 def _usual(track: Track, values: NDArray) -> NDArray | float:
@@ -104,7 +103,8 @@ def _ramps(yields: NDArray, ends: NDArray, lengths: NDArray, reach: int, inward:
     unsettled[long] = off < -_RAMP_STEEP
     if len(off) >= _FEWEST_PASSES:
         # A pass that is settled from its first records was only interrupted in the log.
-        ramped = np.ones(len(ends), np.bool_)
+        highest = np.where(inside, yields[places], 0).max(axis=1)
+        ramped = (yields[ends] < (1 - 2 * _RAMP_SETTLED) * highest) | (lengths < reach / 3)
         ramped[long] = np.abs(off[:, :2]).max(axis=1) > _RAMP_SETTLED
         unsettled[ramped] |= np.abs(np.median(off, axis=0)) > _RAMP_SETTLED
     unsettled = np.logical_and.accumulate(unsettled, axis=1)

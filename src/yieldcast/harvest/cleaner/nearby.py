@@ -17,6 +17,7 @@ _ROW = 1 << 31
 _RECORDS_A_JOB = 20_000
 _SLACK_M = 1e-6  # So that a record exactly on the radius stays inside after reprojection.
 _SAMPLES_ACROSS = 10
+_SUM_OF_BYTES = np.uint64(0x0101010101010101)
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
 
@@ -28,13 +29,13 @@ def local_quartiles(x: NDArray, y: NDArray, values: NDArray, radius: float) -> N
     Quartiles are interpolated linearly, to the last bit as NumPy does it.
     """
     radius += _SLACK_M
-    return _search(_quartiles, np.empty((len(x), 4)), radius / 2, x, y, (values,), radius)
+    return _search(_quartiles, np.empty((len(x), 4)), x, y, (values,), radius)
 
 
 def nearest_across(x: NDArray, y: NDArray, travelled: NDArray, radius: float) -> NDArray[np.int64]:
     """The index of the nearest record on another pass within `radius`, or -1."""
     columns = travelled, np.arange(len(x))
-    return _search(_nearest, np.empty(len(x), np.int64), radius, x, y, columns, radius)
+    return _search(_nearest, np.empty(len(x), np.int64), x, y, columns, radius)
 
 
 def covered_share(
@@ -44,34 +45,43 @@ def covered_share(
     size: tuple[NDArray, NDArray],
     travelled: NDArray,
     moment: NDArray,
+    clock: NDArray,
+    among: NDArray[np.bool_],
 ) -> NDArray[np.float32]:
-    """The share of each record's width that lies in the footprint of an earlier record.
+    """The share of each record's width in the footprint of an earlier one, `among` some.
 
-    A footprint is a rectangle of `size` (length, width) along the unit vector `heading`.
+    A footprint is a rectangle of `size` (length, width) along the unit vector `heading`. Moments
+    are compared only on one `clock`: a record on another may be earlier, and counts as such.
     """
-    reach = float(np.hypot(np.percentile(size[0], 99) / 2, np.percentile(size[1], 99)))
-    columns = *heading, *size, travelled, moment
-    return _search(_covered, np.empty(len(x), np.float32), max(reach, 1), x, y, columns, reach)
+    reach = float(
+        np.hypot(np.percentile(size[0][among], 99) / 2, np.percentile(size[1][among], 99))
+    )
+    columns = *heading, *size, travelled, moment, clock
+    return _search(_covered, np.zeros(len(x), np.float32), x, y, columns, max(reach, 1), among)
 
 
 def _search(
     kernel: Callable[..., None],
     out: NDArray,
-    side: float,
     x: NDArray,
     y: NDArray,
     columns: tuple[NDArray, ...],
     radius: float,
+    among: NDArray[np.bool_] | None = None,
 ) -> NDArray:
-    """Run `kernel` on every cell of `side` metres. It fills `out` in the records' own order."""
+    """Run `kernel` on every cell, of side `radius`. It fills `out` in the records' own order."""
     if not len(x):
         return out
-    cells = ((y - y.min()) / side).astype(np.int64) * _ROW + ((x - x.min()) / side).astype(np.int64)
+    cells = ((y - y.min()) / radius).astype(np.int64) * _ROW + ((x - x.min()) / radius).astype(
+        np.int64
+    )
     order = np.argsort(cells, kind="stable")
+    order = order if among is None else order[among[order]]
     cells = cells[order]
-    arrays = [column[order] for column in (x, y, *columns)]
     edges = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1], True])
     keys = cells[edges[:-1]]
+    del cells
+    arrays = [column[order] for column in (x, y, *columns)]
     jobs = np.array_split(np.arange(len(keys)), len(x) // _RECORDS_A_JOB + 1)
     with ThreadPoolExecutor(CORES) as pool:
         list(pool.map(lambda job: kernel(job, keys, edges, order, out, radius, *arrays), jobs))
@@ -79,18 +89,15 @@ def _search(
 
 
 @compiled
-def _around(cell: int, keys: NDArray, edges: NDArray, span: int) -> NDArray:
-    """The places in the sorted arrays of the records up to `span` cells from `cell`."""
-    runs = np.empty((2 * span + 1, 2), np.int64)
-    count = 0
-    for row in range(2 * span + 1):
-        middle = keys[cell] + (row - span) * _ROW
-        runs[row, 0] = edges[np.searchsorted(keys, middle - span)]
-        runs[row, 1] = edges[np.searchsorted(keys, middle + span + 1)]
-        count += runs[row, 1] - runs[row, 0]
-    places = np.empty(count, np.int64)
-    count = 0
-    for row in range(2 * span + 1):
+def _around(cell: int, keys: NDArray, edges: NDArray) -> NDArray:
+    """The places in the sorted arrays of the records in `cell` and in the eight around it."""
+    runs = np.empty((3, 2), np.int64)
+    for row in range(3):
+        middle = keys[cell] + (row - 1) * _ROW
+        runs[row, 0] = edges[np.searchsorted(keys, middle - 1)]
+        runs[row, 1] = edges[np.searchsorted(keys, middle + 2)]
+    places, count = np.empty((runs[:, 1] - runs[:, 0]).sum(), np.int64), 0
+    for row in range(3):
         for place in range(runs[row, 0], runs[row, 1]):
             places[count] = place
             count += 1
@@ -111,29 +118,44 @@ def _quartiles(
 ) -> None:
     """A cell's candidates are sorted by value once; any record's neighbours are then in order."""
     for cell in job:
-        near = _around(cell, keys, edges, 2)
+        near = _around(cell, keys, edges)
         near = near[np.isfinite(values[near])]
         near = near[np.argsort(values[near])]
-        near_x, near_y, near_values = x[near], y[near], values[near]
-        inside = np.empty(len(near) + 1)
+        near_x, near_y, ascending = x[near], y[near], values[near]
+        # Flags are bytes, set without a branch and counted eight at a time.
+        words = np.zeros(len(near) // 8 + 1, np.uint64)
+        inside, before = words.view(np.uint8), np.zeros(len(words) + 1, np.int64)
         for i in range(edges[cell], edges[cell + 1]):
-            count = np.uint64(0)
-            own_x, own_y = x[i], y[i]
+            own_x, own_y, count = x[i], y[i], 0
             for j in range(len(near)):
-                inside[count] = near_values[j]  # Written always and kept by counting: no branch.
-                count += np.uint64((near_x[j] - own_x) ** 2 + (near_y[j] - own_y) ** 2 <= radius**2)
+                inside[j] = (near_x[j] - own_x) ** 2 + (near_y[j] - own_y) ** 2 <= radius**2
+            for word in range(len(words)):
+                count += int((words[word] * _SUM_OF_BYTES) >> np.uint64(56))
+                before[word + 1] = count
             for quarter in range(3):
-                out[order[i], quarter] = _quantile(inside, np.int64(count), (quarter + 1) / 4)
+                out[order[i], quarter] = _quantile(ascending, inside, before, (quarter + 1) / 4)
             out[order[i], 3] = count
 
 
 @compiled
-def _quantile(ascending: NDArray, count: int, share: float) -> float:
-    if count == 0:
+def _quantile(ascending: NDArray, inside: NDArray, before: NDArray, share: float) -> float:
+    """Of the values flagged `inside`, of which `before` counts those before each eighth."""
+    if before[-1] == 0:
         return np.nan
-    place = share * (count - 1)
+    place = share * (before[-1] - 1)
     below = int(place)
-    low, high, part = ascending[below], ascending[min(below + 1, count - 1)], place - below
+    word = np.searchsorted(before, below, side="right") - 1
+    at, passed = 8 * word, before[word] + inside[8 * word]
+    while passed <= below:
+        at += 1
+        passed += inside[at]
+    low, part = ascending[at], place - below
+    if part == 0:
+        return low
+    at += 1
+    while not inside[at]:
+        at += 1
+    high = ascending[at]
     return low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part)
 
 
@@ -151,7 +173,7 @@ def _nearest(
     index: NDArray,
 ) -> None:
     for cell in job:
-        near = _around(cell, keys, edges, 1)
+        near = _around(cell, keys, edges)
         for i in range(edges[cell], edges[cell + 1]):
             best, least = -1, radius**2
             for j in near:
@@ -177,14 +199,16 @@ def _covered(
     width: NDArray,
     travelled: NDArray,
     moment: NDArray,
+    clock: NDArray,
 ) -> None:
     hit = np.empty(_SAMPLES_ACROSS, np.bool_)
     for cell in job:
-        near = _around(cell, keys, edges, 1)
+        near = _around(cell, keys, edges)
         for i in range(edges[cell], edges[cell + 1]):
             hit[:] = False
             for j in near:
-                if moment[j] >= moment[i] or abs(travelled[j] - travelled[i]) < radius:
+                later = moment[j] >= moment[i] and clock[j] == clock[i]
+                if later or abs(travelled[j] - travelled[i]) < radius:
                     continue
                 # Record i's centre, and its header as a vector, along and across record j.
                 along = (x[i] - x[j]) * east[j] + (y[i] - y[j]) * north[j]

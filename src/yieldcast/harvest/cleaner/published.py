@@ -40,7 +40,7 @@ def _remove_overlaps(verdicts: Verdicts, records: pd.DataFrame, x: NDArray, y: N
         return
     overlapping = np.zeros(len(track), np.bool_)
     cutting = verdicts.yields[track.order] > 0
-    overlapping[track.order] = already_cut(track, track.swath, cutting) > _OVERLAP
+    overlapping[track.order] = already_cut(track, track.swath, cutting, one_clock=True) > _OVERLAP
     verdicts.remove(overlapping, Reason.OVERLAP)
 
 

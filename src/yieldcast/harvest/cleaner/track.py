@@ -13,6 +13,7 @@ from yieldcast.harvest.cleaner.nearby import nearest_across
 _LONGEST_STEP_M = 30.0
 _BETWEEN_RUNS_M = 1000.0
 _SAMPLE = 100_000
+_SHORTEST_RUN = 10
 
 
 def typical(values: NDArray, share: float = 0.5) -> float:
@@ -41,23 +42,32 @@ class Track:
     """The row of `records` at each place."""
     x: NDArray
     y: NDArray
-    path: NDArray[np.int64]
+    path: NDArray[np.int32]
     """Which machine, or which section of its header, logged the record."""
 
     @classmethod
     def of(cls, records: pd.DataFrame, x: NDArray, y: NDArray) -> "Track":
         """Order by clock, record number or row: whichever gives the most continuous path."""
-        path = group_codes(records, "file", "machine", "section")
+        path = group_codes(records, "file", "machine", "section").astype(np.int32)
 
-        def roughness(order: NDArray) -> float:
+        def length(order: NDArray) -> float:
             part = order[:_SAMPLE]
             return np.minimum(np.hypot(np.diff(x[part]), np.diff(y[part])), _LONGEST_STEP_M).sum()
 
         order, *others = _possible_orders(records, path)
         for other in others:
-            if roughness(other) < 0.9 * roughness(order):
+            if length(other) < 0.9 * length(order):
                 order = other
         return cls(records, order, x[order], y[order], path[order])
+
+    def mended(self, astray: NDArray[np.bool_]) -> "Track":
+        """With the `astray` positions put back on the path, so that they do not break it."""
+        if not astray.any():
+            return self
+        x, y, sound = self.x.copy(), self.y.copy(), np.flatnonzero(~astray)
+        for axis in (x, y):
+            axis[astray] = np.interp(np.flatnonzero(astray), sound, axis[sound])
+        return Track(self.records, self.order, x, y, self.path)
 
     def __len__(self) -> int:
         return len(self.order)
@@ -94,7 +104,13 @@ class Track:
         logged = self.column("interval_s")
         if logged is not None or self.seconds is None:
             return logged
-        return np.diff(self.seconds, prepend=np.nan).astype(np.float32)
+        gaps = np.diff(self.seconds, prepend=np.nan).astype(np.float32)
+        # A clock that was rounded ticks unevenly while the machine keeps its stride.
+        regular = ~self.begins & (gaps > 0) & (self.step > 0)
+        step, own = self.step[regular][:_SAMPLE], gaps[regular][:_SAMPLE]
+        if len(step) > 1 and _roughness(step) < _roughness(step / own):
+            return np.where(self.begins, gaps, own.mean())
+        return gaps
 
     @cached_property
     def begins(self) -> NDArray[np.bool_]:
@@ -114,7 +130,9 @@ class Track:
 
     @cached_property
     def driven(self) -> bool:
-        """Whether the records follow a path at all. Shuffled or thinned ones do not."""
+        """Whether the records follow a path at all. Shuffled, tiled or thinned ones do not."""
+        if len(self) < _SHORTEST_RUN * self.run[-1]:
+            return False
         east, north = np.diff(self.x[:_SAMPLE]), np.diff(self.y[:_SAMPLE])
         onward = east[1:] * east[:-1] + north[1:] * north[:-1] >= 0
         return self.stride < _LONGEST_STEP_M and onward.sum() > 0.7 * len(onward) > 0
@@ -171,6 +189,10 @@ class Track:
         """The place of the nearest record on another pass, or -1."""
         reach = float(np.clip(1.5 * self.spacing, 8, 30))
         return nearest_across(self.x, self.y, self.travelled, reach)
+
+
+def _roughness(values: NDArray) -> float:
+    return float(np.minimum(np.abs(np.diff(np.log(values))), 1).mean())
 
 
 def _possible_orders(records: pd.DataFrame, path: NDArray) -> Iterator[NDArray[np.int64]]:

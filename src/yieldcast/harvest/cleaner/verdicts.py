@@ -15,7 +15,7 @@ class Corrections:
 
     delay_records: int = 0
     delay_s: float | None = None
-    """The flow delay that was found and corrected; None where the log has no clock."""
+    """The flow delay that was found and corrected; None if none was, or the log has no clock."""
     levels: dict[str, float] = field(default_factory=dict)
     """The factor applied to each combine."""
     scale: float = 1.0

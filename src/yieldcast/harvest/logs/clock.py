@@ -17,7 +17,7 @@ _FIRST_EPOCH_SECONDS = 3e8
 
 class Clock(NamedTuple):
     time: pd.Series | None = None
-    count: pd.Series | None = None
+    counter: pd.Series | None = None
     """Seconds from no known day. They only put the records in order."""
     doubt: str | None = None
     """Why day and month may be the wrong way round."""

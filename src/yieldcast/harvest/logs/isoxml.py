@@ -83,7 +83,9 @@ def _task_facts(task: Element, elements: dict[str, Element]) -> dict[str, str]:
     field = elements.get(task.get("E", ""), nothing)
     products = (elements.get(part.get("A", ""), nothing) for part in task.iter("PAN"))
     crop = elements.get(field.get("G", ""), next(products, nothing))
-    return {"Field": field.get("C") or field.get("A", ""), "Product": crop.get("B", "")}
+    # Displays give many fields one stock name, so the identifier stays with it.
+    name = f"{field.get('C', '')} ({field.get('A')})".strip() if field.get("A") else ""
+    return {"Field": name, "Product": crop.get("B", "")}
 
 
 def _read_log(

@@ -88,7 +88,7 @@ class Evidence:
 
     @functools.cached_property
     def _candidates(self) -> list[Column]:
-        """The yield columns that hold any yield; those that only mention it, if there is no more."""
+        """The yield columns that hold any yield; failing those, any that mention it."""
         filled = [column for column in self.yields if (self._values(column) > 0).any()]
         for unwanted in ("loose", "foreign"):
             filled = [column for column in filled if unwanted not in column.tags] or filled
@@ -217,7 +217,7 @@ class Evidence:
         if not lengths or len({unit in _IMPERIAL for unit in lengths}) > 1:
             return None
         median, imperial = typical(self._values(column)), lengths[0] in _IMPERIAL
-        why = f"the export is {'imperial' if imperial else 'metric'}, its motion being in {lengths[0]}"
+        why = f"the export is {'imperial' if imperial else 'metric'}, with motion in {lengths[0]}"
         highest = 0.75 * (crop_named(self._crop).highest_t_ha or 0) or _HIGHEST_GRAIN_T_HA
         if "volume" in column.tags:
             return (BUSHELS, why) if imperial and median < 500 else None

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from yieldcast.core.errors import InputError
 from yieldcast.core.grid import LON_LAT, transformer, utm_epsg
 from yieldcast.core.journal import notify
+from yieldcast.core.table import Table
 from yieldcast.core.workers import CORES
 from yieldcast.harvest.logs.sheet import NotALogError, Sheet, question
 from yieldcast.harvest.logs.vocabulary import Column
 
-_BATCH = 250_000
+_BATCH, _SAMPLE = 250_000, 10_000
+_LENGTH_UNITS_M = (1, 0.3048, 0.0254, 0.01)
 _WIDEST_STEP_DEGREES = 0.05
 
 
@@ -39,7 +41,7 @@ def read_positions(
     elif system is None:
         doubt = "its positions are not degrees, and it does not say what they are in"
         raise question(name, f'{doubt}, such as "EPSG:32632"', "crs")
-    if in_degrees and abs(_middle(y)) > 90:
+    if in_degrees and (abs(_middle(y)) > 90 or _fits_swapped(sheet, columns, x, y)):
         x, y, why = y, x, f"{why}, latitude first"
     fixed = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
     lon, lat = (x, y) if system == f"EPSG:{LON_LAT}" else project(x, y, system, LON_LAT)
@@ -95,13 +97,32 @@ def _coordinates(
     return x, y, None, ""
 
 
+def _fits_swapped(sheet: Sheet, columns: dict[str, list[Column]], x: NDArray, y: NDArray) -> bool:
+    """Whether two unnamed columns give the logged distances only with latitude first."""
+    if sheet.x is not None or "distance" not in columns or abs(_middle(x)) > 90:
+        return False
+    if "lon" in columns and sheet.table.has_header:
+        return False
+    head = Table(sheet.table.name, sheet.table.frame.head(_SAMPLE))
+    logged = head.numbers(columns["distance"][0].name, strict=False).to_numpy()[1:]
+
+    def misfit(lon: NDArray, lat: NDArray) -> float:
+        metres = pyproj.Geod(ellps="WGS84").inv(lon[:-1], lat[:-1], lon[1:], lat[1:])[2]
+        moved = (metres > 0) & (logged > 0)
+        ratios = metres[moved] / logged[moved]
+        return min(_middle(np.abs(np.log(ratios / unit)) + 1e-9) for unit in _LENGTH_UNITS_M)
+
+    x, y = x[:_SAMPLE], y[:_SAMPLE]
+    return misfit(y, x) < 0.05 and misfit(x, y) > 0.1
+
+
 def _middle(values: NDArray) -> float:
     known = values[np.isfinite(values) & (values != 0)]
-    return float(np.median(known[:: len(known) // 10_000 + 1])) if len(known) else 0.0
+    return float(np.median(known[:: len(known) // _SAMPLE + 1])) if len(known) else 0.0
 
 
 def _are_degrees(x: NDArray, y: NDArray) -> bool:
     """Within the globe, and close together: metres from a field's corner are small numbers too."""
     small, large = sorted([abs(_middle(x)), abs(_middle(y))])
-    step = np.hypot(np.diff(x[:10_000]), np.diff(y[:10_000]))
+    step = np.hypot(np.diff(x[:_SAMPLE]), np.diff(y[:_SAMPLE]))
     return small <= 90 and large <= 360 and _middle(step) < _WIDEST_STEP_DEGREES

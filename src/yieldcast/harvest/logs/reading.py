@@ -82,8 +82,8 @@ def _read(sheet: Sheet, settings: MonitorSettings) -> Log:
     if clock.time is not None:
         records["time"] = clock.time.to_numpy()
     add_labels(records, sheet, columns)
-    if clock.count is not None:
-        records["record"] = clock.count.to_numpy()
+    if clock.counter is not None:
+        records["record"] = clock.counter.to_numpy()
     if (crops := read_crops(sheet, columns, settings.crop)) is not None:
         records["crop"] = crops
     units = add_lengths(records, sheet, columns, vocabulary)
