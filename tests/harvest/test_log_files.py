@@ -241,6 +241,12 @@ def test_fields_and_seasons_in_one_file_are_cleaned_apart(tmp_path):
     assert together.map()["layer"].values.tolist() == ["yield 2023-07", "yield 2024-07"]
 
 
+def test_a_field_is_one_however_its_name_is_typed(tmp_path):
+    names = np.resize(["North", "north.", None, " NORTH"], len(RECORDS))
+    cleaned = clean(write_log(tmp_path / "log.csv", RECORDS, field=names))
+    assert [field.name for field in cleaned.fields] == ["North"]
+
+
 def test_a_copy_of_a_log_is_marked_and_counts_once(tmp_path):
     logs = [write_log(tmp_path / folder / "log.csv", RECORDS) for folder in "ab"]
     twice = clean(logs)

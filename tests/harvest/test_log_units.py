@@ -200,6 +200,7 @@ def test_latitude_first_is_seen_from_names_range_or_distances(read):
         {"Time": RECORDS["time"].dt.strftime("%m/%d/%Y %I:%M:%S %p")},
         {"Datum": "20.07.2023", "Zeit": RECORDS["time"].dt.strftime("%H:%M:%S")},
         {"GPS Time": (RECORDS["time"] - pd.Timestamp("1970-01-01")).dt.total_seconds()},
+        {"Time": (RECORDS["time"] - pd.Timestamp(0)).dt.total_seconds().map("{:,.0f}".format)},
         {"Time": "2023-07-20", "IsoTime": RECORDS["time"].dt.strftime("%Y-%m-%dT%H:%M:%SZ")},
     ],
 )

@@ -72,9 +72,10 @@ def test_one_file_feeds_several_fields_and_seasons(farm):
 
 
 def test_a_neighbours_edge_pass_and_jumps_make_no_harvest(farm):
-    farm.write(records=harvest(9, 200, faults=["stray"]))
-    fields = boundary(size=(48, 400)), boundary("Next", (48, 0), (90, 400))
+    farm.write(records=harvest(16, 200, faults=["stray"]))
+    fields = boundary(size=(90, 400)), boundary("Next", (90, 0), (90, 400))
     assert farm.found(*fields) == [("Home", 2023, None)]
+    assert "of 3,200 records lie outside their field" in farm.notices
 
 
 def test_a_field_smaller_than_a_pixel_gets_its_log(farm):

@@ -146,14 +146,20 @@ def _tell_of_unplaced(totals: Counter, cuttings: list[Cutting]) -> None:
     placed = Counter[LogEntry]()
     for share in (share for cutting in cuttings for share in cutting.shares):
         placed[share.log] += share.tally.records
+    strays = 0
     for log, total in totals.items():
-        if total - placed[log] > _NOTABLE_SHARE * total:
+        if total - placed[log] <= _NOTABLE_SHARE * total:
+            strays += max(total - placed[log], 0)
+        else:
             part = f"{1 - placed[log] / total:.0%} of its records lie" if placed[log] else "it lies"
             notify(
                 log.reading.file,
                 f"{part} outside every field of its season, and that is left out. Add the "
                 "boundary, or check the log's `crs` and which of its columns is the longitude.",
             )
+    if strays:
+        share_of_all = f"{strays:,} of {totals.total():,} records"
+        notify("Combine logs", f"{share_of_all} lie outside their field, and are left out.")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ the sorted arrays, and only occupied cells take memory, however far a stray posi
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -20,6 +21,18 @@ _SAMPLES_ACROSS = 10
 _SUM_OF_BYTES = np.uint64(0x0101010101010101)
 
 compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+
+
+class _Cells(NamedTuple):
+    keys: NDArray
+    """Of the occupied cells, ascending."""
+    edges: NDArray
+    """Where each cell's records begin in the sorted arrays."""
+    order: NDArray
+    """Each sorted record's own index."""
+    x: NDArray
+    y: NDArray
+    radius: float
 
 
 def local_quartiles(x: NDArray, y: NDArray, values: NDArray, radius: float) -> NDArray:
@@ -81,10 +94,11 @@ def _search(
     edges = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1], True])
     keys = cells[edges[:-1]]
     del cells
-    arrays = [column[order] for column in (x, y, *columns)]
+    grid = _Cells(keys, edges, order, x[order], y[order], float(radius))
+    arrays = [column[order] for column in columns]
     jobs = np.array_split(np.arange(len(keys)), len(x) // _RECORDS_A_JOB + 1)
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(lambda job: kernel(job, keys, edges, order, out, radius, *arrays), jobs))
+        list(pool.map(lambda job: kernel(job, grid, out, *arrays), jobs))
     return out
 
 
@@ -107,18 +121,14 @@ def _around(cell: int, keys: NDArray, edges: NDArray) -> NDArray:
 @compiled
 def _quartiles(
     job: NDArray,
-    keys: NDArray,
-    edges: NDArray,
-    order: NDArray,
+    cells: _Cells,
     out: NDArray,
-    radius: float,
-    x: NDArray,
-    y: NDArray,
     values: NDArray,
 ) -> None:
     """A cell's candidates are sorted by value once; any record's neighbours are then in order."""
+    _, edges, order, x, y, radius = cells
     for cell in job:
-        near = _around(cell, keys, edges)
+        near = _around(cell, cells.keys, edges)
         near = near[np.isfinite(values[near])]
         near = near[np.argsort(values[near])]
         near_x, near_y, ascending = x[near], y[near], values[near]
@@ -162,18 +172,14 @@ def _quantile(ascending: NDArray, inside: NDArray, before: NDArray, share: float
 @compiled
 def _nearest(
     job: NDArray,
-    keys: NDArray,
-    edges: NDArray,
-    order: NDArray,
+    cells: _Cells,
     out: NDArray,
-    radius: float,
-    x: NDArray,
-    y: NDArray,
     travelled: NDArray,
     index: NDArray,
 ) -> None:
+    _, edges, order, x, y, radius = cells
     for cell in job:
-        near = _around(cell, keys, edges)
+        near = _around(cell, cells.keys, edges)
         for i in range(edges[cell], edges[cell + 1]):
             best, least = -1, radius**2
             for j in near:
@@ -186,13 +192,8 @@ def _nearest(
 @compiled
 def _covered(
     job: NDArray,
-    keys: NDArray,
-    edges: NDArray,
-    order: NDArray,
+    cells: _Cells,
     out: NDArray,
-    radius: float,
-    x: NDArray,
-    y: NDArray,
     east: NDArray,
     north: NDArray,
     length: NDArray,
@@ -202,8 +203,9 @@ def _covered(
     clock: NDArray,
 ) -> None:
     hit = np.empty(_SAMPLES_ACROSS, np.bool_)
+    _, edges, order, x, y, radius = cells
     for cell in job:
-        near = _around(cell, keys, edges)
+        near = _around(cell, cells.keys, edges)
         for i in range(edges[cell], edges[cell + 1]):
             hit[:] = False
             for j in near:

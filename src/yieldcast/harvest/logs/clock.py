@@ -29,10 +29,15 @@ def read_clock(table: Table, columns: list[Column], day_first: bool | None) -> C
     for name in (column.name for column in columns):
         if head.text(name).str.match(r"\d\d?:\d\d").any():
             time_of_day = _time_of_day(table, name)
-        elif _counts_seconds(head.numbers(name, strict=False)):
+        elif _counts_seconds(numbers := head.numbers(name, strict=False)):
             count = table.numbers(name, strict=False)
         else:
-            stamps, own_doubt = _stamps(table, name, day_first)
+            source = table
+            if (
+                numbers.median() > _FIRST_EPOCH_SECONDS
+            ):  # A spreadsheet may have grouped the digits.
+                source = Table(table.name, table.numbers(name, strict=False).to_frame())
+            stamps, own_doubt = _stamps(source, name, day_first)
             if (stamps.dropna() != stamps.dropna().dt.normalize()).any():
                 return Clock(stamps, None, own_doubt)
             if days is None and stamps.notna().any():

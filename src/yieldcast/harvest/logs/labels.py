@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from yieldcast.core.crops import crop_named, known_crop
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.journal import notify
+from yieldcast.core.names import fold
 from yieldcast.core.table import Table
 from yieldcast.harvest.logs.sheet import Sheet
 from yieldcast.harvest.logs.vocabulary import Column
@@ -25,6 +26,8 @@ def add_labels(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Colu
     for role in ("field", "machine", "load", "section"):
         if role in columns and len((labels := _labels(table, columns[role][0].name)).categories):
             records[role] = labels
+    if "field" in records:  # Spreadsheets often name it only where it changes.
+        records["field"] = records["field"].ffill().bfill()
     if "section" in records and len(records["section"].cat.categories) > _MOST_SECTIONS:
         del records["section"]  # It numbers something other than the parts of a header.
     if "machine" not in records and "load" in records:
@@ -79,9 +82,11 @@ def header_down(table: Table, name: str, yields: NDArray) -> pd.arrays.BooleanAr
 
 
 def _labels(table: Table, name: str) -> pd.Categorical:
-    """Text as categories, trimmed once for each distinct value."""
+    """Text as categories, in which "North" and "north." are one, as first spelled."""
     codes, distinct = pd.factorize(table.frame[name])
-    own, names = pd.factorize(Table(table.name, pd.DataFrame({name: distinct})).text(name))
+    text = Table(table.name, pd.DataFrame({name: distinct})).text(name)
+    alike = text.map(lambda label: fold(label) if label[0].isalpha() else label, "ignore")
+    own, names = pd.factorize(text.groupby(alike).transform("first"))
     return pd.Categorical.from_codes(np.r_[own, -1][codes], names)
 
 

@@ -34,7 +34,10 @@ def read_vectors(paths: list[Path], name: str) -> Iterator[Sheet]:
             layers = [layer for layer, shape in pyogrio.list_layers(address) if shape]
         for layer in layers:
             with warnings.catch_warnings(action="ignore"):
-                facts, cells = pyogrio.read_arrow(address, layer=layer)
+                # Without this, Arrow takes a shapefile that states no encoding for UTF-8.
+                stated = kind != "shapefile" or pyogrio.read_info(address)["encoding"] == "UTF-8"
+                encoding = None if stated else "cp1252"
+                facts, cells = pyogrio.read_arrow(address, layer, encoding)
             geometry = facts["geometry_name"] or "wkb_geometry"
             shapes = shapely.from_wkb(cells[geometry].to_numpy(), on_invalid="fix")
             frame = cells.drop_columns(geometry).to_pandas(date_as_object=False)
