@@ -14,7 +14,12 @@ from yieldcast.models.registry import make_learner
 from yieldcast.models.resamplers import IqrRemoval, Smoter
 from yieldcast.models.search import GridSearch, HalvingSearch
 from yieldcast.skill.splits import fold_numbers, splits
-from yieldcast.tasks.studies.grids import PUBLISHED_GRIDS
+from yieldcast.tasks.studies.grids import (
+    MULTI_DATE_EFFORTS,
+    PUBLISHED_BEST,
+    PUBLISHED_GRIDS,
+    SINGLE_DATE_EFFORTS,
+)
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(450, 4))).add_prefix("f")
@@ -85,3 +90,11 @@ def test_a_huge_grid_is_sampled_with_every_number_of_trees():
     assert first.results_["round"].value_counts().to_dict() == {1: 8, 2: 4}
     assert first.best_params_ == again.best_params_
     assert first.best_params_["n_estimators"] == 5
+
+
+def test_every_setting_that_a_study_may_try_is_one_that_its_learner_has():
+    efforts = (*SINGLE_DATE_EFFORTS.values(), *MULTI_DATE_EFFORTS.values())
+    named = [pair for effort in efforts for pair in effort.grids.items()]
+    named += [(name, settings) for (name, _), settings in PUBLISHED_BEST.items()]
+    for name, settings in named:
+        assert set(settings) <= set(make_learner(name).get_params())

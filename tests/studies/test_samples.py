@@ -1,6 +1,7 @@
 import datetime as dt
 from dataclasses import replace
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -55,7 +56,7 @@ def test_whole_numbers_are_reflectance_times_ten_thousand_and_fill_values_are_ga
 
 
 def test_seasons_are_harvest_years_and_rows_with_no_yield_are_left_out():
-    table = with_columns("B04").assign(season=["2020/21", "2022"] * 10)
+    table = with_columns("B04").assign(season=["2020/21", "2,022"] * 10)
     table.loc[:1, "yield"] = np.nan
     assert list(read(table).rows["season"]) == [2021, 2022] * 9
 
@@ -129,6 +130,35 @@ def test_a_project_gives_pixels_whose_canopy_follows_their_yield(farm):
     for samples, spectrum in ((single, single.spectra[""]), (multi, multi.spectra[50])):
         both = samples.rows.assign(canopy=spectrum["B8A"] / spectrum["B04"])
         assert both.groupby("field")[["canopy", "observed"]].corr().iloc[::2, 1].mean() > 0.4
+
+
+def test_with_only_records_and_field_means_each_field_is_a_row(tmp_path):
+    names = [f"field {number}" for number in range(16)]
+    outlines = [square(500_000 + 100 * n, 5_300_000, 50).geometry for n in range(16)]
+    gpd.GeoDataFrame({"name": names}, geometry=outlines, crs=LON_LAT).to_file(tmp_path / "f.gpkg")
+    fields = pd.DataFrame({"field": names, "season": 2023, "crop": "wheat"})
+    fields.assign(yield_t_ha=4 + fields.index / 4).to_csv(tmp_path / "records.csv", index=False)
+    scenes = (
+        fields[["field"]].assign(date=day, B02=0.03, B04=0.04, B08=level + fields.index / 100)
+        for day, level in (("2023-05-12", 0.25), ("2023-06-14", 0.3))
+    )
+    pd.concat(scenes).to_csv(tmp_path / "means.csv", index=False)
+    (tmp_path / "yieldcast.toml").write_text(
+        'fields.path = "f.gpkg"\nharvest.records = ["records.csv"]\nimagery.source = "means.csv"'
+    )
+    with open_inputs(tmp_path, "2024-01-01", None) as inputs:
+        found = {
+            0.3: single_date_samples(inputs, None, None),
+            0.25: single_date_samples(inputs, "Weizen", dt.date(2023, 5, 15)),
+        }
+        multi = multi_date_samples(inputs, None)
+    for level, samples in found.items():
+        assert (len(samples), samples.noun) == (16, "field-seasons")
+        np.testing.assert_allclose(
+            4 + 25 * (samples.spectra[""]["B08"] - level), samples.observed, 1e-5
+        )
+    assert [round(float(multi.spectra[day]["B08"].min()), 2) for day in (80, 50)] == [0.25, 0.3]
+    assert "16 yields have no date" in multi.story[0]
 
 
 def test_nothing_harvested_by_the_as_of_date_is_an_error(farm):

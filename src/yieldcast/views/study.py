@@ -84,6 +84,7 @@ def _laid_out(sheet: Sheet) -> dict[str, Any]:
     facts = {"path": _table_path(sheet), "length": len(sheet.rows)}
     if len(table) > _MOST_ROWS:
         return facts
+    table = table.loc[:, ~(table == "").all()]
     columns = [_cells(column) for _, column in table.items()]
     return facts | {
         "spanners": _spanners(table.columns),

@@ -163,7 +163,7 @@ def _with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
     """The two splits side by side. A baseline is the same at every date, so it has one row."""
 
     def cell(score: pd.Series) -> str:
-        digits = 0 if abs(score["value"]) >= 100 else 1 if score["metric"] == "mape" else 2
+        digits = 0 if abs(score["value"]) >= 100 else 1 if abs(score["value"]) >= 10 else 2
         value, low, high = (
             f"{score[key]:z.{digits}f}".replace("-", "\N{MINUS SIGN}")
             for key in ("value", "low", "high")

@@ -114,4 +114,4 @@ def lacking(features: Sequence[str], wanted: Sequence[str]) -> list[str]:
     absent = [name for name in wanted if name not in features]
     if len(absent) == len(wanted):
         return ["Bands and indices: no column is named for one, so every numeric column is used."]
-    return [f"{', '.join(absent)}: the bands that these need are missing."] if absent else []
+    return [f"{', '.join(absent)}: the data lack the bands for these."] if absent else []

@@ -86,7 +86,8 @@ def _seasons(table: Table, column: str | None, text: pd.Series) -> pd.Series:
     """Harvest years, in which 2020/21 is 2021. 0 where there is none."""
     years = {"": 0}
     for label in set(text) - {""}:
-        match = re.fullmatch(r"(\d{1,4})(?:[.,]0+)?|(\d{4})\s*[-/_]\s*(?:\d\d|\d{4})", label)
+        plain = re.sub(r"^([12])[.,\s](\d{3})$", r"\1\2", label)  # A spreadsheet's 2,024.
+        match = re.fullmatch(r"(\d{1,4})(?:[.,]0+)?|(\d{4})\s*[-/_]\s*(?:\d\d|\d{4})", plain)
         if not match:
             where = table.where(int(np.argmax(text == label)))
             raise InputError(f"{where}, column {column!r}: {label!r} is not a year, such as 2024.")
