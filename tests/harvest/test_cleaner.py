@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.spatial import KDTree
 
 from support.logs import FAULTS, POOR_PATCH, harvest, lon_lat, map_error, write_log
 from yieldcast.api.clean import clean
@@ -187,6 +188,13 @@ def test_published_filters_drop_the_later_of_two_passes_over_one_ground(cleaned)
     removed = cleaned(pd.concat([again, first]), method="published").records["removed"]
     assert set(removed[:60]) == {Reason.OVERLAP}
     assert Reason.OVERLAP not in set(removed[60:])
+
+
+def test_a_search_split_among_threads_has_no_seams():
+    x, y, values = np.random.default_rng(0).uniform(0, 800, (3, 70_000))
+    counts = local_quartiles(x, y, values, 9.0)[:, 3]
+    points = np.column_stack([x, y])
+    assert (counts == KDTree(points).query_ball_point(points, 9.000001, return_length=True)).all()
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

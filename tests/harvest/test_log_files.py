@@ -25,7 +25,10 @@ from support.logs import (
 from yieldcast.api.clean import clean
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import collecting
+from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.harvest.logs import sources
+from yieldcast.harvest.logs.reading import read_logs
+from yieldcast.harvest.logs.sheet import NotALogError
 
 RECORDS = harvest(8, 50, faults=["spike", "fill"])
 T_HA = RECORDS["yield_t_ha"]
@@ -245,6 +248,16 @@ def test_a_field_is_one_however_its_name_is_typed(tmp_path):
     names = np.resize(["North", "north.", None, " NORTH"], len(RECORDS))
     cleaned = clean(write_log(tmp_path / "log.csv", RECORDS, field=names))
     assert [field.name for field in cleaned.fields] == ["North"]
+
+
+def test_a_folder_is_sorted_into_logs_questions_and_other_files(tmp_path):
+    write_log(tmp_path / "a.csv", RECORDS)
+    write_log(tmp_path / "b.csv", RECORDS, yield_t_ha=None, Yield=T_HA)
+    write_log(tmp_path / "c.csv", RECORDS, yield_t_ha=None, AppliedRate=120)
+    log, doubt, other = read_logs(MonitorSettings(path=tmp_path))
+    assert (log.reading.unit, str(log.reading.first_day)) == ("t/ha", "2023-07-20")
+    assert (doubt.setting, doubt.monitor) == ("unit", tmp_path)
+    assert isinstance(other, NotALogError)
 
 
 def test_a_copy_of_a_log_is_marked_and_counts_once(tmp_path):

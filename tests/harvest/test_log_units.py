@@ -143,6 +143,12 @@ def test_yield_comes_to_standard_moisture_once(read, columns, options, factor):
     assert_yield(read(columns, crop="wheat", **options), T_HA * factor)
 
 
+def test_the_header_is_down_where_the_grain_is_however_long_it_was_up(read):
+    driving = RECORDS.index >= 80
+    cleaned = read({"t/ha": T_HA.mask(driving, 0.2), "Work state": np.where(driving, "Aus", "Ein")})
+    assert (cleaned.records["header_down"] != driving).all()
+
+
 def test_rival_yield_columns_are_asked_about(read):
     columns = {"Yield A (t/ha)": T_HA * 1.1, "Yield B (t/ha)": T_HA}
     with asks("column") as caught:

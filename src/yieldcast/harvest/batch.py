@@ -32,6 +32,8 @@ class CleanedField:
 
     name: str
     period: str
+    """The harvest time that it shares with other fields, which names its layer of the map."""
+    first_day: str | None
     crop: str | None
     rows: NDArray[np.int64]
     """Its places among all the records."""
@@ -44,7 +46,7 @@ class CleanedField:
 
     @property
     def label(self) -> str:
-        return ", ".join(filter(None, (self.name, self.crop, self.period)))
+        return ", ".join(filter(None, (self.name, self.crop, self.first_day or self.period)))
 
     @property
     def area_ha(self) -> float:
@@ -97,6 +99,7 @@ def _clean_part(records: pd.DataFrame, method: Method, part: Part) -> tuple[Clea
     x, y = project(lon, lat, LON_LAT, epsg)
     for axis in (x, y):  # A fix on the far side of the globe has no place in this zone.
         axis[~(np.abs(axis) < _FARTHEST_M)] = _FARTHEST_M
+    began = own["time"].min() if "time" in own else pd.NaT
     crop, name = (_first(own, column) for column in ("crop", "field"))
     verdicts = clean_field(own, x, y, crop, method)
     if method == "default":
@@ -107,6 +110,7 @@ def _clean_part(records: pd.DataFrame, method: Method, part: Part) -> tuple[Clea
     return CleanedField(
         name=name or str(_first(own, "file")).rpartition("/")[2],
         period=part.period,
+        first_day=None if pd.isna(began) else str(began.date()),
         crop=crop,
         rows=part.rows,
         kept=int(verdicts.kept.sum()),

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from yieldcast.core.workers import CORES
 
 _ROW = 1 << 31
-_RECORDS_A_JOB = 20_000
+_RECORDS_A_JOB, _MOST_JOBS = 20_000, 64
 _SLACK_M = 1e-6  # So that a record exactly on the radius stays inside after reprojection.
 _SAMPLES_ACROSS = 10
 _SUM_OF_BYTES = np.uint64(0x0101010101010101)
@@ -45,10 +45,10 @@ def local_quartiles(x: NDArray, y: NDArray, values: NDArray, radius: float) -> N
     return _search(_quartiles, np.empty((len(x), 4)), x, y, (values,), radius)
 
 
-def nearest_across(x: NDArray, y: NDArray, travelled: NDArray, radius: float) -> NDArray[np.int64]:
+def nearest_across(x: NDArray, y: NDArray, travelled: NDArray, radius: float) -> NDArray[np.int32]:
     """The index of the nearest record on another pass within `radius`, or -1."""
-    columns = travelled, np.arange(len(x))
-    return _search(_nearest, np.empty(len(x), np.int64), x, y, columns, radius)
+    columns = travelled, np.arange(len(x), dtype=np.int32)
+    return _search(_nearest, np.empty(len(x), np.int32), x, y, columns, radius)
 
 
 def covered_share(
@@ -94,11 +94,17 @@ def _search(
     edges = np.flatnonzero(np.r_[True, cells[1:] != cells[:-1], True])
     keys = cells[edges[:-1]]
     del cells
-    grid = _Cells(keys, edges, order, x[order], y[order], float(radius))
-    arrays = [column[order] for column in columns]
-    jobs = np.array_split(np.arange(len(keys)), len(x) // _RECORDS_A_JOB + 1)
+
+    def run(job: NDArray) -> None:
+        """Only the rows of cells that the job reaches are copied, which keeps memory low."""
+        first, stop = np.searchsorted(keys, [keys[job[0]] - _ROW - 1, keys[job[-1]] + _ROW + 2])
+        rows, own_edges = order[edges[first] : edges[stop]], edges[first : stop + 1] - edges[first]
+        near = _Cells(keys[first:stop], own_edges, rows, x[rows], y[rows], float(radius))
+        kernel(job - first, near, out, *(column[rows] for column in columns))
+
+    jobs = min(len(x) // _RECORDS_A_JOB + 1, _MOST_JOBS, len(keys))
     with ThreadPoolExecutor(CORES) as pool:
-        list(pool.map(lambda job: kernel(job, grid, out, *arrays), jobs))
+        list(pool.map(run, np.array_split(np.arange(len(keys)), jobs)))
     return out
 
 

@@ -146,7 +146,10 @@ class Track:
         """For each place, the one `by` records later, stopping at the ends of its run."""
         first = np.flatnonzero(self.begins)
         last = np.r_[first[1:], len(self)] - 1
-        return np.clip(np.arange(by, len(self) + by), first[self.run - 1], last[self.run - 1])
+        places = np.arange(by, len(self) + by)
+        if by < 0:
+            return np.maximum(places, first[self.run - 1], out=places)
+        return np.minimum(places, last[self.run - 1], out=places)
 
     @cached_property
     def heading(self) -> tuple[NDArray, NDArray]:
@@ -185,7 +188,7 @@ class Track:
         return float(np.clip(ground / self.stride if self.driven else ground**0.5, 3, 20))
 
     @cached_property
-    def beside(self) -> NDArray[np.int64]:
+    def beside(self) -> NDArray[np.int32]:
         """The place of the nearest record on another pass, or -1."""
         reach = float(np.clip(1.5 * self.spacing, 8, 30))
         return nearest_across(self.x, self.y, self.travelled, reach)

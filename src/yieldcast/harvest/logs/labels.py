@@ -9,6 +9,7 @@ from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
 from yieldcast.core.table import Table
+from yieldcast.harvest.cleaner.track import typical
 from yieldcast.harvest.logs.sheet import Sheet
 from yieldcast.harvest.logs.vocabulary import Column
 
@@ -73,7 +74,9 @@ def read_crops(
 def header_down(table: Table, name: str, yields: NDArray) -> pd.arrays.BooleanArray | None:
     """Makers use many words and codes, in both senses. The state that cuts most grain is down."""
     states = _labels(table, name)
-    cutting = np.bincount(states.codes[(yields > 0) & (states.codes >= 0)], minlength=1)
+    counted = (yields > 0) & (states.codes >= 0)
+    grain = np.minimum(yields[counted], typical(yields, 0.9))
+    cutting = np.bincount(states.codes[counted], grain, minlength=1)
     if not cutting.any() or len(states.categories) > _MOST_STATES:
         return None
     working = states.categories[cutting.argmax()]

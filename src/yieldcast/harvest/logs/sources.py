@@ -194,10 +194,12 @@ def _closed_formats(path: Path, entries: list[Entry], alone: bool) -> Iterator[I
         suffixes.discard(".dat")
     for endings, (maker, software) in _CLOSED.items():
         if found := sorted(suffixes & set(endings)):
+            first = next(entry for entry in entries if entry.name.suffix.lower() == found[0])
+            holder = first.path if first.members else path
             yield InputError(
-                f"{path.name} holds {found[0]} files, the closed format of {maker} displays, which "
-                f"only the maker's software reads. Import them into {software}, export the harvest "
-                "as a shapefile, and give that."
+                f"{holder.name} holds {found[0]} files, the closed format of {maker} displays, "
+                f"which only the maker's software reads. Import them into {software}, export the "
+                "harvest as a shapefile, and give that."
             )
 
 
