@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.ensemble import RandomForestRegressor
 
 from benchmarks.harness import SHARED_DATA
+from benchmarks.study_peer import FOREST, TREES
 from yieldcast.api.opening import open_inputs
 from yieldcast.harvest.harvest import Harvest
 from yieldcast.skill.metrics import coverage, r2, rmse
@@ -23,7 +24,6 @@ from yieldcast.tasks.forecast.forecasting import forecast
 from yieldcast.tasks.forecast.roster import measured_units
 from yieldcast.tasks.forecast.training import train_model
 from yieldcast.tasks.inputs import Inputs
-from yieldcast.tasks.studies.grids import PUBLISHED_BEST
 from yieldcast.tasks.studies.multi_date import BANDS, INDICES, MODEL_DAYS
 from yieldcast.tasks.studies.project_samples import EDGE_M, scenes_before_harvest
 from yieldcast.tasks.studies.samples import with_indices
@@ -67,8 +67,7 @@ def study_features(inputs: Inputs, harvest: Harvest, pixels: np.ndarray) -> pd.D
 
 def forest(features: pd.DataFrame, labels: pd.Series, test: pd.Series) -> np.ndarray:
     train = ~test & labels.notna()
-    settings = PUBLISHED_BEST["random-forest", "wheat"]
-    model = RandomForestRegressor(**settings, n_jobs=-1, random_state=0)
+    model = RandomForestRegressor(TREES, **FOREST, n_jobs=-1, random_state=0)
     return model.fit(features[train], labels[train]).predict(features[test])
 
 

@@ -26,15 +26,15 @@ class Comparison(NamedTuple):
     note: str = ""
 
 
-def time_command(*command: object) -> Timing:
+def time_command(*command: object, status: int = 0) -> Timing:
     """Wall time and peak memory of a whole process, start-up included."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
+        _, ending, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
+        process.returncode = os.waitstatus_to_exitcode(ending)
+        if process.returncode != status:
             log.seek(0)
             raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
     return Timing(seconds, usage.ru_maxrss / 1024)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from yieldcast.api.opening import chosen, open_inputs, refuse_table_options
+from yieldcast.core.cluster import on_cluster
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.forecast import ForecastSettings
@@ -31,6 +32,7 @@ def run(
     target: str | None = None,
     field: str | None = None,
     season: str | None = None,
+    scheduler: str | None = None,
 ) -> Forecast | TableForecast:
     """Forecast whatever has no measured yield, and write the results. Only what changed is redone.
 
@@ -53,16 +55,20 @@ def run(
         The report's unit of yield. Tables and maps are always in t/ha.
     target, field, season
         For a table: the column to forecast, and those that name each unit and its harvest year.
+    scheduler
+        The address of a Dask scheduler, whose workers then do a project's cleaning, imagery,
+        training and mapping. They must see the project's files at the same paths.
     """
     if not is_project(source):
-        if farm is not None:
-            raise InputError("--farm is for a project. For a table, keep only that farm's rows.")
+        if farm is not None or scheduler is not None:
+            raise InputError("--farm and --scheduler are for a project, and this is a table.")
         return _run_table(Path(source), as_of, out, model, learner, (target, field, season))
     refuse_table_options(target, field, season)
     units = yield_unit(units)
-    result = forecast(source, as_of=as_of, out=out, model=model, learner=learner)
-    result = result if farm is None else result.for_farm(farm)
-    write_forecast(result, result.folder, units)
+    with on_cluster(scheduler):
+        result = forecast(source, as_of=as_of, out=out, model=model, learner=learner)
+        result = result if farm is None else result.for_farm(farm)
+        write_forecast(result, result.folder, units)
     return result
 
 

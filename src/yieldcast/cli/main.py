@@ -7,7 +7,7 @@ import sys
 import typer
 
 from yieldcast.cli import commands
-from yieldcast.core.errors import YieldcastError
+from yieldcast.core.errors import YieldcastError, describe
 
 BAD_INPUT = 2
 
@@ -27,5 +27,5 @@ def main() -> None:
     try:
         app(prog_name="yieldcast")
     except (YieldcastError, OSError) as error:
-        print(f"yieldcast: {error}", file=sys.stderr)
+        print(f"yieldcast: {describe(error)}", file=sys.stderr)
         sys.exit(BAD_INPUT)

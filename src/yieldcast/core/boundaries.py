@@ -8,6 +8,7 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 import pyogrio.errors
+import pyproj
 import shapely
 
 from yieldcast.core.crops import crop_named
@@ -39,7 +40,12 @@ def read_shapes(path: Path) -> gpd.GeoDataFrame:
         raise InputError(f"{path}: no such file.")
     try:
         shapes = gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
-    except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ValueError) as error:
+    except (
+        pyogrio.errors.DataSourceError,
+        pyogrio.errors.DataLayerError,
+        ValueError,
+        IndexError,
+    ) as error:
         raise InputError(f"{path} cannot be read as boundaries: {error}") from None
     if not isinstance(shapes, gpd.GeoDataFrame):
         raise InputError(f"{path} holds no shapes.")
@@ -67,7 +73,11 @@ def _read_file(path: Path, settings: FieldSettings) -> list[Field]:
 
 
 def _in_lon_lat(shapes: gpd.GeoDataFrame, path: Path, crs: str | None) -> gpd.GeoDataFrame:
-    shapes = shapes.set_crs(crs or shapes.crs or LON_LAT, allow_override=True)
+    try:
+        shapes = shapes.set_crs(crs or shapes.crs or LON_LAT, allow_override=True)
+    except pyproj.exceptions.CRSError:
+        message = f'{crs!r} is not a coordinate system. Give `crs` as a code, such as "EPSG:25832".'
+        raise AmbiguousError(message, "crs") from None
     left, bottom, right, top = shapes.total_bounds
     beyond_the_globe = max(abs(left), abs(right)) > 180 or max(abs(bottom), abs(top)) > 90
     if shapes.crs.is_geographic and beyond_the_globe:

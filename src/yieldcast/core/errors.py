@@ -1,5 +1,7 @@
 """The errors that a user can act on. The command prints them without a traceback."""
 
+import errno
+
 
 class YieldcastError(Exception):
     """Root of every error that yieldcast raises on purpose."""
@@ -23,8 +25,17 @@ class AmbiguousError(InputError):
 
 
 class StoreError(YieldcastError):
-    """A store or saved model cannot be used: too new, damaged, locked or out of space."""
+    """A store or saved model cannot be used: too new, or damaged."""
 
 
 class ServiceError(YieldcastError):
     """A remote service failed, and went on failing through its retries."""
+
+
+def describe(error: Exception) -> str:
+    """An error's message, with the remedy where the system's own wording lacks one."""
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "the disk is full. Free some space and run again: finished work is kept."
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
+        return f"{error}. Close any program that has it open, or write elsewhere with --out."
+    return str(error)

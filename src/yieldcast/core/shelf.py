@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import fsspec
 import xxhash
+from fsspec.implementations.local import LocalFileSystem
 
 from yieldcast.core.packing import pack, unpack
 from yieldcast.core.workers import each
@@ -38,6 +39,9 @@ class Shelf:
 
     def __init__(self, fs: fsspec.AbstractFileSystem, folder: str) -> None:
         self._fs, self._folder = fs, folder
+        # A request for each value would be slow, and a pack never changes, so it is fetched once.
+        remote = not isinstance(fs, LocalFileSystem)
+        self._reader = fsspec.filesystem("simplecache", fs=fs) if remote else fs
         self._lock = threading.RLock()
         self._slots: dict[str, Slot] = {}
         self._unsaved: dict[str, bytes] = {}
@@ -135,7 +139,9 @@ class Shelf:
 
     def _read(self, slot: Slot) -> bytes:
         try:
-            return self._fs.cat_file(f"{self._folder}/{slot.pack}.pack", slot.start, slot.end)
+            with self._reader.open(f"{self._folder}/{slot.pack}.pack") as file:
+                file.seek(slot.start)
+                return file.read(slot.end - slot.start)
         except FileNotFoundError:
             return b""
 

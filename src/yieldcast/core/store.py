@@ -1,6 +1,7 @@
 """The store: what was fetched or read, kept for good, beside caches of what was derived."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -10,7 +11,7 @@ import fsspec
 from fsspec.implementations.local import LocalFileSystem
 
 from yieldcast.core.digest import code_digest
-from yieldcast.core.errors import StoreError
+from yieldcast.core.errors import InputError, StoreError
 from yieldcast.core.files import write_bytes
 from yieldcast.core.shelf import Shelf
 
@@ -28,7 +29,7 @@ class Store:
 
     def __init__(self, location: str | Path) -> None:
         self.location = str(location)
-        self._fs, self._root = fsspec.url_to_fs(self.location)
+        self._fs, self._root = _file_system(self.location)
         self._shelves: dict[str, Shelf] = {}
 
     def __enter__(self) -> Self:
@@ -85,7 +86,20 @@ class Store:
             self._fs.pipe_file(marker, content)
 
     def _drop_stale_caches(self) -> None:
-        for folder in self._fs.glob(f"{self._root}/cache/{'[0-9a-f]' * 12}"):
-            if not folder.endswith(code_digest()[:12]):
+        caches = f"{self._root}/cache"
+        for folder in self._fs.ls(caches, detail=False) if self._fs.exists(caches) else ():
+            release = folder.rpartition("/")[2]
+            if re.fullmatch("[0-9a-f]{12}", release) and release != code_digest()[:12]:
                 with suppress(OSError):  # Another run may be dropping it too.
                     self._fs.rm(folder, recursive=True)
+
+
+def _file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    if "://" not in location:
+        return LocalFileSystem(), Path(location).absolute().as_posix()
+    if not location.startswith("s3://"):
+        raise InputError(f"{location}: `store` is a folder, or an address that starts with s3://.")
+    try:
+        return fsspec.url_to_fs(location, use_listings_cache=False, skip_instance_cache=True)
+    except ImportError:
+        raise InputError('A store on S3 needs: pip install ".[cluster]"') from None

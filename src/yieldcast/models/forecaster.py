@@ -128,6 +128,10 @@ class Forecaster:
             name: np.array([option[name] for option in options])[choice]
             for name in ("season", "farm", "field", "inner_pixel", "edge_pixel")
         }
+        if self.level.trend:
+            # Held-out seasons lay among the others. Beyond them a line errs 4/n in place of 1/n.
+            beyond = units["season"].to_numpy() > max(self.skill.seasons)
+            parts["season"] *= 1 + beyond * 3 / len(self.skill.seasons)
         if self.skill.same_season and self.skill.seasons:
             parts["season"] += Allowance.SEASON**2 * ~marks[Flag.SAME_SEASON].to_numpy()
         strange = marks[Flag.UNLIKE_TRAINING] | marks[Flag.NEW_CROP]

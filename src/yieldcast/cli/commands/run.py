@@ -25,6 +25,9 @@ def run(
     target: options.Target = None,
     field: options.FieldColumn = None,
     season: options.SeasonColumn = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+    ] = None,
 ) -> None:
     """Forecast whatever has no measured yield, with maps, intervals and a report."""
     check_project(source)
@@ -43,5 +46,6 @@ def run(
             target=target,
             field=field,
             season=season,
+            scheduler=scheduler,
         )
     print(forecast_text(result))

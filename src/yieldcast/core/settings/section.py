@@ -1,5 +1,6 @@
 """What every section of the project file shares."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,9 +21,11 @@ class Section(BaseModel):
 
 
 def beside_project(path: Path, info: ValidationInfo) -> Path:
-    """`path` from the project's folder. Backslashes are separators on every system."""
+    """`path` from the project's folder. Unless a file is really so named, `\\` is a separator."""
     folder = (info.context or {}).get("folder", Path())
-    return folder / Path(str(path).replace("\\", "/")).expanduser()
+    if os.path.lexists(folder / path):
+        return folder / path
+    return folder / os.path.expanduser(str(path).replace("\\", "/"))  # noqa: PTH111
 
 
 def as_list(value: object) -> object:
