@@ -1,7 +1,6 @@
 """A prescription as ISO 11783-10 task data: a task for each field, with a grid of rates.
 
-It is version 3, which newer terminals read too, and the grid is of type 2: a 32-bit rate a cell,
-in rows from the south-west corner.
+The grid is of type 2: a 32-bit rate a cell, in rows from the south-west corner.
 """
 
 import math
@@ -41,7 +40,7 @@ def task_files(prescription: Prescription) -> Iterator[tuple[str, bytes]]:
     """Each file's name and content; last of all the task file, which names the others."""
     unit = needed(prescription.unit)
     steps = setpoints(prescription.rates, unit)
-    root = _root(unit)
+    root = _root(unit, [field for field, _ in prescription.boundaries])
     farms = _add_farms(root, [field.farm for field, _ in prescription.boundaries])
     zones = prescription.zones
     shapes, areas = zones.geometry.to_numpy(), zones["area_ha"].to_numpy()
@@ -53,7 +52,7 @@ def task_files(prescription: Prescription) -> Iterator[tuple[str, bytes]]:
         task = _add(root, "TSK", A=f"TSK{number}", B=name, C=customer, D=farm, E=f"PFD{number}")
         _add_rates(task, unit, round(np.average(values[rows], weights=areas[rows])))
         cells = _add_grid(task, f"GRD{number:05}", field, shapes[rows], values[rows])
-        yield f"GRD{number:05}.BIN", cells
+        yield f"GRD{number:05}.bin", cells
     ET.indent(root)
     yield TASK_FILE, ET.tostring(root, "UTF-8", xml_declaration=True)
 
@@ -66,7 +65,7 @@ def setpoints(rates: Sequence[float], unit: RateUnit) -> NDArray[np.int32]:
     if unfit.any():
         raise InputError(
             f"ISOXML cannot hold the rate {rates[unfit.argmax()]:g} {unit.name}: it counts in "
-            f"steps of {1 / _steps(unit):.3g} {unit.name}, up to 2 billion. Check the rate and unit."
+            f"steps of {1 / _steps(unit):.3g} {unit.name}, up to 2 billion. Check the unit."
         )
     return whole.astype(np.int32)
 
@@ -92,10 +91,12 @@ def _name(text: str) -> str:
     return printable.encode()[:_LONGEST_NAME_BYTES].decode(errors="ignore")
 
 
-def _root(unit: RateUnit) -> ET.Element:
+def _root(unit: RateUnit, fields: list[Field]) -> ET.Element:
+    """Version 3 suits the most terminals, but only version 4 gives a field several polygons."""
+    in_parts = any(shapely.get_num_geometries(field.geometry) > 1 for field in fields)
     root = ET.Element(
         "ISO11783_TaskData",
-        VersionMajor="3",
+        VersionMajor="4" if in_parts else "3",
         VersionMinor="3",
         ManagementSoftwareManufacturer=_MAKER,
         ManagementSoftwareVersion=_name(version("yieldcast")),
@@ -116,10 +117,9 @@ def _add_farms(root: ET.Element, names: list[str]) -> dict[str, int]:
 
 
 def _add_field(root: ET.Element, field: Field, **links: str) -> None:
-    """In version 3, one polygon holds the rings of all the parts."""
     partfield = _add(root, "PFD", **links, C=_name(field.name), D=round(field.area_ha * 10_000))
-    polygon = _add(partfield, "PLN", A=_BOUNDARY)
     for part in shapely.get_parts(field.geometry):
+        polygon = _add(partfield, "PLN", A=_BOUNDARY)
         for place, ring in enumerate(shapely.get_rings(part)):
             line = _add(polygon, "LSG", A=_INTERIOR if place else _EXTERIOR)
             for lon, lat in shapely.get_coordinates(ring).tolist():

@@ -66,7 +66,7 @@ def write_prescription(prescription: Prescription, path: Path) -> None:
         folder = _task_folder(path)
         files = dict(isoxml.task_files(prescription))
         # Without its task file, a folder that is half rewritten gives no field another's rates.
-        for stale in (folder / isoxml.TASK_FILE, *folder.glob("GRD?????.BIN")):
+        for stale in (folder / isoxml.TASK_FILE, *folder.glob("GRD?????.bin")):
             stale.unlink(missing_ok=True)
         for name, content in files.items():
             write_bytes(folder / name, content)

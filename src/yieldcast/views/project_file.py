@@ -1,7 +1,7 @@
 """A survey as a commented project file, and as a few lines for the terminal."""
 
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import Any
@@ -45,10 +45,10 @@ def survey_text(survey: Survey) -> str:
             told = f" ({used[0].how['layout']})" if len(used) == 1 and used[0].how else ""
             lines.append(f"{kind}: {names}{_more(len(used))}{told}")
     expected = (Kind.DOCUMENT, Kind.SKIPPED)
-    out = [found for found in survey.files if found.problem and found.kind not in expected]
-    lines += [f"left out: {found.file}. {found.problem}" for found in out[:_LISTED]]
+    out = [(name, found) for name, found in _unused(survey) if found.kind not in expected]
+    lines += [f"left out: {name}. {found.problem}" for name, found in out[:_LISTED]]
     lines += [f"left out:{_more(len(out))}"] * (len(out) > _LISTED)
-    lines += filter(None, (survey.online and ONLINE, survey.lacking))
+    lines += filter(None, (ONLINE if survey.online else "", survey.lacking))
     asked = [question for question in survey.questions if question.required]
     lines += [f"QUESTION ({q.file}, `{q.setting}`): {q.text}" for q in asked[:_LISTED]]
     lines += [f"QUESTION:{_more(len(asked))}"] * (len(asked) > _LISTED)
@@ -162,14 +162,25 @@ def _crops(survey: Survey) -> Iterator[str]:
 
 
 def _left_out(survey: Survey) -> Iterator[str]:
-    files = [found for found in survey.files if found.problem]
-    if files:
+    if groups := _unused(survey):
         yield "# Left out:"
-    for found in files:
-        yield from _comment(f"- {found.file} ({found.kind}). {found.problem}")
+    for name, found in groups:
+        yield from _comment(f"- {name} ({found.kind}). {found.problem}")
         for question in (q for q in found.questions if q.setting != USE and not q.required):
             entry = _value({"path": found.file, question.setting: "?"})
             yield f"#   If it is a combine log, add to `monitors`: {entry}"
+
+
+def _unused(survey: Survey) -> list[tuple[str, Finding]]:
+    """A folder of photographs, or a card in a closed format, takes one line and not hundreds."""
+    alike = defaultdict(list)
+    for found in (found for found in survey.files if found.problem):
+        path = PurePosixPath(found.file)
+        alike[path.parent, path.suffix, found.problem.replace(path.name, "")].append(found)
+    return [
+        (first.file + f" and {len(others)} more like it" * bool(others), first)
+        for first, *others in alike.values()
+    ]
 
 
 def _settings(found: Finding) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """One file under examination, with the answers that the user has given for it."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -75,14 +75,23 @@ class Candidate:
 
     def ask(self, error: AmbiguousError) -> Question:
         setting = error.setting.removeprefix("weather.").removeprefix("imagery.")
-        if role := re.search(r"columns = \{ (\w+)", str(error)):
+        if setting == "columns" and (role := re.search(r"columns = \{ (\w+)", str(error))):
             setting = f"columns.{role[1]}"
         return Question(self.file, setting, str(error), tuple(error.choices))
+
+    @property
+    def wanted(self) -> bool:
+        """Whether the user has said to use it."""
+        return str(self.answers.get(USE)).lower() == "true"
 
     def unknown(self, why: str) -> Finding:
         return Finding(self.file, Kind.UNKNOWN, problem=why)
 
 
-def listed(values: Any, most: int = 8) -> str:
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def listed(values: Iterable[object], most: int = 8) -> str:
     names = sorted({str(value) for value in values} - {""})
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,7 +1,7 @@
 """What a survey of a folder finds, as plain data."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -51,6 +51,12 @@ class Finding:
     questions: tuple[Question, ...] = ()
 
 
+def on_offer(found: Finding, why: str) -> Finding:
+    """Left out, until the user says to use it."""
+    offer = Question(found.file, USE, f"{why} Use it?", ("true", "false"), required=False)
+    return replace(found, problem=why, questions=(offer,))
+
+
 @dataclass(frozen=True)
 class Survey:
     folder: Path
@@ -66,7 +72,7 @@ class Survey:
 
     @property
     def online(self) -> bool:
-        """Whether a run would ask a public catalogue for imagery, and so tell it where fields are."""
+        """Whether a run would ask a catalogue for imagery, and so tell it where the fields are."""
         return bool(self.used(Kind.BOUNDARIES)) and not self.used(Kind.IMAGERY)
 
     @property

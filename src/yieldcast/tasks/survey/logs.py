@@ -33,6 +33,8 @@ def as_logs(candidate: Candidate) -> Finding:
             raise min(errors, key=_weight)
         return _described(readings, [e for e in errors if not isinstance(e, AmbiguousError)])
 
+    if any("." in setting for setting in candidate.answers):
+        return candidate.unknown("Its answers are for a table of records or weather.")
     found = candidate.read(Kind.LOGS, MonitorSettings, read)
     if errors and not readings:
         first = min(errors, key=_weight)

@@ -10,7 +10,7 @@ from yieldcast.imagery.contents import Kind as Fault
 from yieldcast.imagery.describing import describe
 from yieldcast.imagery.listing import entries_under
 from yieldcast.imagery.recognising import Imagery, recognise
-from yieldcast.tasks.survey.candidate import Candidate
+from yieldcast.tasks.survey.candidate import Candidate, counted
 from yieldcast.tasks.survey.findings import Answers, Finding, Kind
 
 _SAMPLED_A_FOLDER = 3
@@ -41,7 +41,7 @@ def as_scenes(
                 raise AmbiguousError(text, "bands")
             raise InputError(text)
         bands = dict.fromkeys(band.name for part in contents.parts for band in part.bands)
-        count = f"{len(files):,} file{'s' * (len(files) > 1)}"
+        count = counted(len(files), "file")
         return {"layout": count, "bands": f"{', '.join(bands)} (in {example.name})"}
 
     candidate = Candidate(source, name, answers.get(name, {}))

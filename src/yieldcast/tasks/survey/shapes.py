@@ -14,7 +14,7 @@ from yieldcast.core.fields import Field
 from yieldcast.core.names import fold
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.table import Table
-from yieldcast.tasks.survey.candidate import Candidate, listed
+from yieldcast.tasks.survey.candidate import Candidate, counted, listed
 from yieldcast.tasks.survey.findings import Finding, Kind, Question
 from yieldcast.tasks.survey.logs import as_logs
 
@@ -32,6 +32,12 @@ def as_shapes(candidate: Candidate) -> tuple[Finding, list[Field]]:
         found = as_logs(candidate)
         if found.kind is Kind.UNKNOWN and "looks like field boundaries" in found.problem:
             found = candidate.unknown("It seems to hold boundaries in a subfolder. Unpack it.")
+        if (
+            found.kind is Kind.UNKNOWN
+            and sample is not None
+            and (later := _later_layers(candidate))
+        ):
+            found = candidate.unknown(f"Its first layer has no fields. {later}")
         return found, []
     if any({"rate", "rx"} & set(fold(column).split("_")) for column in sample.columns):
         return Finding(candidate.file, Kind.SKIPPED, problem="It is a map of rates."), []
@@ -39,7 +45,8 @@ def as_shapes(candidate: Candidate) -> tuple[Finding, list[Field]]:
 
     def read(settings: FieldSettings) -> dict[str, str]:
         fields.extend(read_fields(settings))
-        return _described(fields)
+        later = _later_layers(candidate)
+        return _described(fields) | ({"left out": later} if later else {})
 
     found = candidate.read(Kind.BOUNDARIES, FieldSettings, read)
     table = Table(candidate.file, sample.drop(columns=sample.geometry.name))
@@ -65,9 +72,18 @@ def _sample(candidate: Candidate) -> gpd.GeoDataFrame | None:
             if candidate.path.suffix.lower() == ".parquet":
                 return gpd.read_parquet(candidate.path).head(_SAMPLED_SHAPES)
             shapes = pyogrio.read_dataframe(candidate.path, max_features=_SAMPLED_SHAPES)
-    except (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError):
+    except (RuntimeError, ValueError, IndexError, OSError, shapely.errors.ShapelyError):
         return None
     return shapes if isinstance(shapes, gpd.GeoDataFrame) else None
+
+
+def _later_layers(candidate: Candidate) -> str:
+    """A run reads a file's first layer only."""
+    layers = (
+        [] if candidate.path.suffix.lower() == ".parquet" else pyogrio.list_layers(candidate.path)
+    )
+    names = listed(name for name, shape in layers[1:] if shape)
+    return names and f"To use the layers after it ({names}), save each as a file of its own."
 
 
 def _are_areas(sample: gpd.GeoDataFrame) -> bool:
@@ -86,7 +102,7 @@ def _described(fields: list[Field]) -> dict[str, str]:
     names = {(field.farm, field.name) for field in fields}
     area = sum({field.ground: field.area_ha for field in fields}.values())
     how = {
-        "layout": f"{len(names):,} field{'s' * (len(names) > 1)}, {area:,.1f} ha",
+        "layout": f"{counted(len(names), 'field')}, {area:,.1f} ha",
         "names": listed((name for _, name in names), 5),
         "farms": listed((field.farm for field in fields), 5),
         "seasons": listed(field.season or "" for field in fields),

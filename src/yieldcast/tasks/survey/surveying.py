@@ -14,7 +14,7 @@ from yieldcast.imagery.archive import CATALOGUE_SUFFIXES
 from yieldcast.imagery.listing import IMAGERY_SUFFIXES
 from yieldcast.imagery.recognising import recognise
 from yieldcast.tasks.survey.candidate import Candidate
-from yieldcast.tasks.survey.findings import USE, Answers, Finding, Kind, Question, Survey
+from yieldcast.tasks.survey.findings import USE, Answers, Finding, Kind, Survey, on_offer
 from yieldcast.tasks.survey.listing import Listing, is_simulated_truth, list_folder
 from yieldcast.tasks.survey.logs import as_logs
 from yieldcast.tasks.survey.scenes import as_scenes, sample_of
@@ -54,7 +54,7 @@ def _imagery(folder: Path, listing: Listing, answers: Answers) -> tuple[list[Fin
     for group, sample in zip(groups, each(sample_of, groups, "Looking for imagery"), strict=True):
         scenes += group if sample else []
         samples.update(sample)
-    others = sorted(set(listing.files) - set(scenes))
+    others = sorted({*listing.files, *listing.products} - set(scenes))
     return [as_scenes(folder, scenes, samples, answers)] if scenes else [], others
 
 
@@ -65,6 +65,8 @@ def _examine(candidate: Candidate) -> tuple[Finding, list[Field]]:
         return Finding(readable, Kind.UNKNOWN, problem="Its name is not UTF-8. Rename it."), []
     if suffix in _DOCUMENTS or path.name.lower().startswith(_NOTES):
         return Finding(candidate.file, Kind.DOCUMENT, problem="It is for people to read."), []
+    if path.is_dir():
+        return candidate.unknown("It is a SAFE product with no bands that can be read."), []
     try:
         if suffix in CATALOGUE_SUFFIXES and recognise(path):
             return Finding(candidate.file, Kind.IMAGERY, {"layout": "a STAC catalogue"}), []
@@ -109,15 +111,14 @@ def _without_rivals(
         first = found if found.problem else firsts.setdefault(found.kind, found)
         own, why = fields.get(found.file, []), ""
         if first is not found and found.kind in _ONE_A_PROJECT:
-            why = f"A project takes one source of this kind, and {first.file} is it."
+            why = f"A project takes one source of this kind, and that is `{first.file}`."
         elif first is not found and found.kind is Kind.BOUNDARIES:
             if own and repeats(own, taken):
                 why = "Another file has this ground. To use both, give each a `season` column."
             elif found.settings != first.settings or not own:
                 why = f"It cannot be read with the same `id` and `crs` as {first.file}."
         if why:
-            offer = Question(found.file, USE, f"{why} Use this one?", ("true", "false"), False)
-            found = dataclasses.replace(found, problem=why, questions=(offer,))
+            found = on_offer(found, why)
         elif not found.problem:
             taken += own
         yield found

@@ -1,6 +1,7 @@
 """A table as records, imagery, a log, weather, labels or declarations."""
 
 import datetime as dt
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from yieldcast.core.boundaries import ID_COLUMNS
 from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
 from yieldcast.core.settings.crops import CropSettings
 from yieldcast.core.settings.records import RecordSettings
@@ -19,14 +21,18 @@ from yieldcast.harvest.records import is_records_table, load_records
 from yieldcast.harvest.records.columns import find_columns, holds_amounts
 from yieldcast.harvest.records.norway import is_agency_table
 from yieldcast.imagery.means import is_field_table
-from yieldcast.tasks.survey.candidate import Candidate, listed
-from yieldcast.tasks.survey.findings import Finding, Kind
+from yieldcast.tasks.survey.candidate import Candidate, counted, listed
+from yieldcast.tasks.survey.findings import Finding, Kind, on_offer
 from yieldcast.tasks.survey.logs import as_logs
 from yieldcast.weather.columns import read_quantities
 from yieldcast.weather.table import TableWeather
 
 _ANY_DAY = dt.date(2199, 12, 31)
 _WIDEST_RECORDS = 20
+_OF_HARVEST = re.compile("yield|yld|ertrag|ernte|harvest|recolte|cosecha|produc[tc]i|deliver|rend")
+_OF_INPUTS = re.compile(
+    r"fertili|dung|engrais|gjodsel|manure|spray|seed|saat|applied|(^|_)(produ[ck]t|rate|dose)(_|$)"
+)
 
 
 def as_table(candidate: Candidate) -> Finding:
@@ -39,7 +45,13 @@ def as_table(candidate: Candidate) -> Finding:
     if is_field_table(table) and not holds_amounts(table):
         return Finding(candidate.file, Kind.IMAGERY, {"layout": _shape(table, "field means")})
     if is_records_table(table) and not table.find("x", "easting"):
-        return _as_records(candidate, table)
+        found = _as_records(candidate, table)
+        if _may_be_inputs(table) and not candidate.wanted:
+            why = (
+                "Its amounts may be fertiliser or seed. If they are harvests, add it to `records`."
+            )
+            return on_offer(found, why)
+        return found
     logs = as_logs(candidate)
     if logs.kind is Kind.LOGS and (logs.how or not _is_weather(table)):
         return logs
@@ -56,13 +68,23 @@ def as_table(candidate: Candidate) -> Finding:
     )
 
 
+def _may_be_inputs(table: Table) -> bool:
+    """A field diary has fields, dates and kilograms too, and must not be learned from as yield."""
+    if is_agency_table(table) or any(_OF_HARVEST.search(fold(name)) for name in table.columns):
+        return False
+    suggestive = any(_OF_INPUTS.search(fold(name)) for name in (table.name, *table.columns))
+    return suggestive or not (
+        "crop" in find_columns(table, {}) or _OF_HARVEST.search(fold(table.name))
+    )
+
+
 def _as_logs_or_unknown(candidate: Candidate) -> Finding:
     found = as_logs(candidate)
     return candidate.unknown(found.problem) if found.problem and not found.questions else found
 
 
 def _shape(table: Table, what: str) -> str:
-    return f"{len(table):,} rows of {what}"
+    return f"{counted(len(table), 'row')} of {what}"
 
 
 def _with_amounts(candidate: Candidate, table: Table) -> Finding:
@@ -95,7 +117,7 @@ def _as_records(candidate: Candidate, table: Table) -> Finding:
 
 def _is_weather(table: Table) -> bool:
     try:
-        read_quantities(table, pd.Series(dtype="datetime64[s]"), WeatherSettings())
+        read_quantities(table, pd.Series(dtype="datetime64[s]"), WeatherSettings.model_validate({}))
     except InputError as error:
         return isinstance(error, AmbiguousError)
     return True

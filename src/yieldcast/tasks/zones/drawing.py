@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from yieldcast.core.fields import Field
 from yieldcast.core.grid import LON_LAT, PIXEL_M, Grid, reproject
-from yieldcast.tasks.zones.merging import Faces, merge, shared_borders
+from yieldcast.tasks.zones.faces import measure
+from yieldcast.tasks.zones.merging import merge
 from yieldcast.tasks.zones.options import Breaks
 
 SMOOTHING_M = 15
@@ -45,25 +46,20 @@ def draw_zones(
     known = field.inside & np.isfinite(values)
     if classes == 1 or is_flat(values[known]):
         return _undivided(field, classes)
-    grid, known = _widened(field.grid), np.pad(known, _MARGIN)
-    values = np.pad(values.astype(float), _MARGIN)
-    values /= values[known].mean()
-    smooth = _smoothed(values, known)
+    grid = _widened(field.grid)
+    shares = np.full(grid.shape, np.nan)
+    shares[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN][known] = values[known] / values[known].mean()
+    known = np.isfinite(shares)
+    smooth = _smoothed(shares, known)
     if is_flat(smooth[known]):
         return _undivided(field, classes)
-    levels = _levels(smooth[known], classes, breaks)
-    shapes = _faces(field, grid, smooth, levels)
-    in_metres = reproject(shapes, LON_LAT, grid.epsg)
-    means = _means(in_metres, grid, np.where(known, values, smooth))
-    faces = Faces(shapely.area(in_metres), means, *shared_borders(in_metres))
+    levels = _levels(_without_tails(smooth[known]), classes, breaks)
+    shapes = _cut(field, grid, smooth, levels)
+    faces = measure(shapes, grid, np.where(known, shares, smooth))
     merged = merge(faces, levels, min_area_ha * 10_000)
     if len({region.rank for region in merged}) == 1:
         return _undivided(field, classes)
-    zones = [
-        Zone(shapely.coverage_union_all(shapes[r.faces]), r.rank, r.area_m2 / 10_000, r.mean)
-        for r in merged
-    ]
-    zones = [z if z.shape.is_valid else z._replace(shape=_mended(z.shape)) for z in zones]
+    zones = [Zone(_joined(shapes[r.faces]), r.rank, r.area_m2 / 10_000, r.mean) for r in merged]
     return sorted(zones, key=lambda zone: (zone.rank, -zone.area_ha))
 
 
@@ -71,13 +67,21 @@ def is_flat(values: NDArray) -> bool:
     values = values[np.isfinite(values)]
     if not len(values) or values.mean() <= 0:
         return True
-    low, high = np.quantile(values, [_TAIL, 1 - _TAIL])
-    return bool(high - low < FLAT_SPREAD * values.mean())
+    ordered = _without_tails(values)
+    return bool(ordered[-1] - ordered[0] < FLAT_SPREAD * values.mean())
 
 
-def _mended(shape: shapely.Polygon) -> shapely.Polygon:
-    """A ring that touches itself at a point becomes a shell and a hole."""
-    return shapely.make_valid(shape, method="structure", keep_collapsed=False)
+def _without_tails(values: NDArray) -> NDArray:
+    """In order, with the extremes drawn in."""
+    ordered, tail = np.sort(values), int(_TAIL * len(values))
+    return ordered.clip(ordered[tail], ordered[-1 - tail])
+
+
+def _joined(faces: NDArray[np.object_]) -> shapely.Polygon:
+    if len(faces) == 1:
+        return faces[0]
+    quick = shapely.coverage_union_all(faces)
+    return quick if quick.is_valid else shapely.union_all(faces)  # A ring touched itself.
 
 
 def _undivided(field: Field, classes: int) -> list[Zone]:
@@ -95,53 +99,34 @@ def _widened(grid: Grid) -> Grid:
 
 def _smoothed(values: NDArray, known: NDArray[np.bool_]) -> NDArray:
     """The weighted mean of the known pixels nearby; far from any, the field's mean of 1."""
-    sigma = SMOOTHING_M / PIXEL_M
-    total, weight = (
-        scipy.ndimage.gaussian_filter(layer, sigma, mode="constant")
-        for layer in (np.where(known, values - 1, 0), known.astype(float))
-    )
+    layers, sigma = np.array([np.where(known, values - 1, 0), known]), SMOOTHING_M / PIXEL_M
+    total, weight = scipy.ndimage.gaussian_filter(layers, sigma, mode="constant", axes=(1, 2))
     return 1 + total / np.maximum(weight, _FAINTEST_WEIGHT)
 
 
-def _levels(values: NDArray, classes: int, breaks: Breaks) -> NDArray:
+def _levels(ordered: NDArray, classes: int, breaks: Breaks) -> NDArray:
     """The values that part the classes. Natural breaks are k-means in one dimension."""
-    ordered = np.sort(values).clip(*np.quantile(values, [_TAIL, 1 - _TAIL]))
     if breaks == "equal-area":
         return np.quantile(ordered, np.arange(1, classes) / classes)
     sums = np.concatenate([[0], ordered.cumsum()])
     centres = np.linspace(ordered[0], ordered[-1], 2 * classes + 1)[1::2]
+    ends = np.array([0] * classes + [len(ordered)])
     for _ in range(_MOST_ROUNDS):
         levels = (centres[:-1] + centres[1:]) / 2
-        ends = np.concatenate([[0], ordered.searchsorted(levels), [len(ordered)]])
-        counts = np.diff(ends)
-        moved = np.divide(np.diff(sums[ends]), counts, out=centres.copy(), where=counts > 0)
-        if np.array_equal(moved, centres):
+        if ((cuts := ordered.searchsorted(levels)) == ends[1:-1]).all():
             break
-        centres = moved
+        ends[1:-1] = cuts
+        counts = ends[1:] - ends[:-1]
+        np.divide(sums[ends[1:]] - sums[ends[:-1]], counts, out=centres, where=counts > 0)
     return levels
 
 
-def _faces(field: Field, grid: Grid, smooth: NDArray, levels: NDArray) -> NDArray[np.object_]:
-    """Cut in longitude and latitude, where the boundary's own edges are straight."""
+def _cut(field: Field, grid: Grid, smooth: NDArray, levels: NDArray) -> NDArray[np.object_]:
+    """The faces, in longitude and latitude, where the boundary's own edges are straight."""
     tracer = contourpy.contour_generator(grid.x, grid.y, smooth, line_type="Separate")
-    lines = [shapely.linestrings(line) for level in set(levels) for line in tracer.lines(level)]
-    contours = shapely.simplify(shapely.MultiLineString(lines), _SIMPLIFY_M, False)
+    lines = [line for level in np.unique(levels) for line in tracer.lines(level)]
+    contours = shapely.multilinestrings([shapely.linestrings(line) for line in lines])
+    contours = shapely.simplify(contours, _SIMPLIFY_M, preserve_topology=False)
     noded = shapely.union(field.geometry.boundary, reproject(contours, grid.epsg, LON_LAT))
     faces = shapely.get_parts(shapely.polygonize([noded]))
     return faces[shapely.contains(field.geometry, shapely.point_on_surface(faces))]
-
-
-def _means(faces: NDArray[np.object_], grid: Grid, values: NDArray) -> NDArray:
-    """Of the pixels whose centres each face holds; for a sliver, of the pixel under it."""
-    points = shapely.get_coordinates(shapely.point_on_surface(faces))
-    means = values.flat[grid.cells(*points.T)]
-    x, y = grid.x, grid.y
-    for place, (left, bottom, right, top) in enumerate(shapely.bounds(faces)):
-        rows, columns = (
-            slice(*(-y).searchsorted([-top, -bottom])),
-            slice(*x.searchsorted([left, right])),
-        )
-        held = shapely.contains_xy(faces[place], x[None, columns], y[rows, None])
-        if held.any():
-            means[place] = values[rows, columns][held].mean()
-    return means

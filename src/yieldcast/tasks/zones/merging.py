@@ -3,19 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
+
+from yieldcast.tasks.zones.faces import Faces
 
 NARROWEST_M = 20
 """Twice a zone's area over its border with others: the width of a band between two zones."""
-
-
-class Faces(NamedTuple):
-    area_m2: NDArray
-    mean: NDArray
-    pairs: NDArray[np.intp]
-    """A row for each two faces that share a border."""
-    border_m: NDArray
 
 
 class Region(NamedTuple):
@@ -25,26 +18,12 @@ class Region(NamedTuple):
     mean: float
 
 
-def shared_borders(faces: NDArray[np.object_]) -> tuple[NDArray[np.intp], NDArray]:
-    """Faces of one noding share their segments exactly, so equal midpoints find the neighbours."""
-    rings, face_of_ring = shapely.get_rings(faces, return_index=True)
-    corners, ring = shapely.get_coordinates(rings, return_index=True)
-    points, starts = corners @ [1, 1j], np.flatnonzero(ring[:-1] == ring[1:])
-    middles = points[starts] + points[starts + 1]
-    order = np.argsort(middles)
-    twins = np.flatnonzero(middles[order[:-1]] == middles[order[1:]])
-    segments = starts[np.column_stack([order[twins], order[twins + 1]])]
-    lengths = np.abs(points[segments[:, 0]] - points[segments[:, 0] + 1])
-    codes, pair = np.unique(face_of_ring[ring[segments]] @ [len(faces), 1], return_inverse=True)
-    return np.column_stack(np.divmod(codes, len(faces))), np.bincount(pair, lengths)
-
-
 def merge(faces: Faces, levels: NDArray, min_area_m2: float) -> list[Region]:
     """A region's class always follows from its own mean, so a higher class is a better zone."""
     region = np.arange(len(faces.area_m2))
     while True:
         area = np.bincount(region, faces.area_m2)
-        mean = np.bincount(region, faces.area_m2 * faces.mean) / np.maximum(area, 1e-12)
+        mean = np.bincount(region, faces.area_m2 * faces.mean) / area
         rank = np.digitize(mean, levels)
         pairs = region[faces.pairs]
         apart = pairs[:, 0] != pairs[:, 1]

@@ -3,7 +3,6 @@
 import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 
 import geopandas as gpd
 import pandas as pd
@@ -11,8 +10,7 @@ import pandas as pd
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.grid import LON_LAT
-from yieldcast.core.journal import Notice, collecting, notify
-from yieldcast.core.workers import each
+from yieldcast.core.journal import Notice, collecting, notify, track
 from yieldcast.tasks.zones.drawing import Zone, draw_zones, is_flat
 from yieldcast.tasks.zones.options import ZoneOptions
 from yieldcast.tasks.zones.rates import RateUnit
@@ -57,7 +55,8 @@ def prescribe(
     rows: list[dict[str, object]] = []
     boundaries = []
     with collecting() as notices:
-        for surface, zones in each(partial(_zoned, options=options), surfaces, "Drawing zones"):
+        for surface in track(surfaces, "Drawing zones"):
+            zones = _zoned(surface, options)
             _tell_of_unused_rates(surface, zones, options)
             boundaries.append((surface.field, slice(len(rows), len(rows) + len(zones))))
             rows += [_row(surface, n, zone, options) for n, zone in enumerate(zones, start=1)]
@@ -68,10 +67,9 @@ def prescribe(
     return Prescription(as_of, options.rates, options.unit, table, boundaries, notices, simulated)
 
 
-def _zoned(surface: Surface, options: ZoneOptions) -> tuple[Surface, list[Zone]]:
+def _zoned(surface: Surface, options: ZoneOptions) -> list[Zone]:
     classes = len(options.rates)
-    zones = draw_zones(surface.field, surface.values, classes, options.min_area_ha, options.breaks)
-    return surface, zones
+    return draw_zones(surface.field, surface.values, classes, options.min_area_ha, options.breaks)
 
 
 def _row(surface: Surface, number: int, zone: Zone, options: ZoneOptions) -> dict[str, object]:

@@ -109,19 +109,19 @@ def forecast_surfaces(forecast: "Forecast", options: ZoneOptions) -> Iterator[Su
     harvested = [where.field for where, row in latest if row is None]
     past = PastHarvests(list(dict.fromkeys(u.harvest for u in forecast.measured if u.harvest)))
     if options.source == "harvests":
-        return _from_harvests([where.field for where, _ in latest], past)
-    if standing:
+        yield from _from_harvests([where.field for where, _ in latest], past)
+    elif standing:
         if harvested:
             notify("Zones", f"{_listed(harvested)}: harvested, so left out. See --from harvests.")
-        return _from_forecast(forecast, standing, past if options.source == "auto" else None)
-    if harvested and options.source == "forecast":
+        yield from _from_forecast(forecast, standing, past if options.source == "auto" else None)
+    elif harvested and options.source == "forecast":
         raise InputError(
             f"{_listed(harvested)}: harvested by {forecast.as_of}, so there is no forecast. Give "
             "an earlier --as-of, or --from harvests."
         )
-    if harvested:
+    elif harvested:
         notify(_listed(harvested), "already harvested, with no forecast, so harvests are used.")
-    return _from_harvests(harvested, past)
+        yield from _from_harvests(harvested, past)
 
 
 def _from_harvests(fields: list[Field], past: PastHarvests) -> Iterator[Surface]:
@@ -171,7 +171,7 @@ def _with_log(surface: Surface, harvest: Harvest) -> Surface:
 
 
 def _latest(candidates: Sequence[FieldSeason], as_of: dt.date) -> list[int]:
-    """The places of those that nothing later replaces, in name or on the ground. Ties keep order."""
+    """The places of those that nothing later replaces, in name or on the ground."""
     ages = [
         (c.season, c.window.start <= as_of, c.window.start, -n) for n, c in enumerate(candidates)
     ]
