@@ -1,4 +1,4 @@
-"""Small charts, laid out here and drawn as SVG by the `chart` macro, so they are quick and sharp."""
+"""Small charts, laid out here and drawn as SVG by the `chart` macro: quick, and sharp in print."""
 
 import datetime as dt
 import math
@@ -37,8 +37,9 @@ class Axis(NamedTuple):
         return cls(ticks[0], ticks[-1], labels, title)
 
     @classmethod
-    def of_days(cls, first: dt.date, last: dt.date) -> "Axis":
-        """Whole months. A day's place on it is `day.toordinal()`."""
+    def over_days(cls, days: ArrayLike) -> "Axis":
+        """Whole months. A day's place on it, and in `days`, is `day.toordinal()`."""
+        first, last = (dt.date.fromordinal(int(end(days))) for end in (np.min, np.max))
         months = pd.date_range(first.replace(day=1), last + pd.offsets.MonthBegin(), freq="MS")
         named = months[:: math.ceil(len(months) / _MOST_MONTHS)]
         ticks = {float(month.toordinal()): f"1 {month:%b}" for month in named}

@@ -25,7 +25,7 @@ def round_step(least: float) -> float:
 
 
 def svg_paths(shapes: np.ndarray) -> list[str]:
-    """Each shape's rings, in whole units and as steps from point to point, which keeps them short."""
+    """Each shape's rings, in whole units and as steps between points, which keeps them short."""
     parts, shape_of = shapely.get_parts(shapes, return_index=True)
     rings, part_of = shapely.get_rings(parts, return_index=True)
     points = np.rint(shapely.get_coordinates(rings)).astype(int)

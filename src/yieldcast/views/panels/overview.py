@@ -15,24 +15,33 @@ from yieldcast.views.style import SIGNED_SCALE
 
 _WEB_MERCATOR = 3857
 _EARTH_M = 6_378_137
-_MARGIN = 0.08
+_MARGIN, _LEAST_WIDTH_M = 0.08, 200
 _SPECK = 1 / 70
 """A field narrower than this share of the map gets a dot, so that it can be seen."""
+_LETTER = 1 / 42
+"""The height of a name, as a share of the map's."""
 _MOST_NAMED, _CROWD = 30, 300
 _LEAST_DEPARTURE = 10
-_LETTER = 1 / 44
-"""The height of a name, as a share of the map's."""
+
+
+class Layer(NamedTuple):
+    """One way to colour the map."""
+
+    title: str
+    legend: Ramp | Key
+    colours: list[str]
 
 
 class Shape(NamedTuple):
     row: int
+    tip: str
     path: str
     centre: tuple[int, int]
     span: int
     is_speck: bool
-    name_y: int | None
-    """Where its name stands, if there is room."""
-    colours: dict[str, str]
+    name: str
+    """Empty where there is no room for it."""
+    name_y: int
 
 
 @dataclass(frozen=True)
@@ -43,8 +52,7 @@ class Overview:
     width: int
     height: int
     shapes: list[Shape]
-    layers: dict[str, tuple[str, Ramp | Key]]
-    """The ways to colour it, each with its title and legend."""
+    layers: dict[str, Layer]
 
     @property
     def crowded(self) -> bool:
@@ -68,72 +76,77 @@ class Overview:
         return ruler(self.width_m)
 
 
-def overview(table: pd.DataFrame, tallness: float = 0.6) -> Overview | None:
+def overview(table: pd.DataFrame, tallness: float) -> Overview | None:
     """Of the rows of a `field_table` that have a place: a boundary, else a position."""
     table = table.dropna(subset="geometry").sort_values("season", kind="stable")
     if table.empty:
         return None
+    layers = {}
+    if table["yield_t_ha"].notna().any():
+        layers["yield"] = _yield_layer(table)
+    if table["against_usual"].notna().any():
+        layers["usual"] = _usual_layer(table)
+    if table["crop"].nunique() > 1 or not layers:
+        layers["crop"] = crop_layer(table)
+    return draw(table, layers, tallness)
+
+
+def draw(table: pd.DataFrame, layers: dict[str, Layer], tallness: float = 0.75) -> Overview:
+    """`table` has a `geometry` in longitude and latitude, a `name` and a `tip`."""
     shapes = reproject(table["geometry"].to_numpy(), LON_LAT, _WEB_MERCATOR)
     left, bottom, right, top = shapely.total_bounds(shapes)
-    width = max(right - left, (top - bottom) / tallness, 200) * (1 + 2 * _MARGIN)
-    corner = (left + right - width) / 2, (top + bottom + width * tallness) / 2
+    width = max(right - left, (top - bottom) / tallness, _LEAST_WIDTH_M) * (1 + 2 * _MARGIN)
+    height = width * tallness
+    corner = float(left + right - width) / 2, float(top + bottom + height) / 2
     shapes = shapely.transform(shapes, lambda points: (points - corner) * (1, -1))
-    layers, colours = _colourings(table)
-    drawn = _shapes(shapes, table, colours, width, width * tallness * _LETTER)
-    return Overview(corner, round(width), round(width * tallness), drawn, layers)
+    drawn = _shapes(shapes, table, width * _SPECK, height * _LETTER)
+    return Overview(corner, round(width), round(height), drawn, layers)
 
 
-def _colourings(
-    table: pd.DataFrame,
-) -> tuple[dict[str, tuple[str, Ramp | Key]], pd.DataFrame]:
-    layers: dict[str, tuple[str, Ramp | Key]] = {}
-    colours = pd.DataFrame(index=table.index)
-    if table["yield_t_ha"].notna().any():
-        units = set(table["measure"].map(lambda measure: measure.name))
-        shared = len(units) == 1
-        values = table["shown_yield"] if shared else table["yield_t_ha"]
-        ramp = Ramp.over(values, units.pop() if shared else "t/ha")
-        layers["yield"], colours["yield"] = ("Forecast yield", ramp), ramp.css(values)
-    if table["against_usual"].notna().any():
-        percent = 100 * table["against_usual"]
-        reach = max(5 * math.ceil(percent.abs().quantile(0.98) / 5), _LEAST_DEPARTURE)
-        ramp = Ramp(-reach, reach, "% from usual", SIGNED_SCALE)
-        layers["usual"], colours["usual"] = ("Against the usual", ramp), ramp.css(percent)
+def crop_layer(table: pd.DataFrame) -> Layer:
     crops = table["crop"].replace("", "unknown")
-    if crops.nunique() > 1 or not layers:
-        key = Key.of(list(crops.value_counts().index))
-        layers["crop"], colours["crop"] = ("Crop", key), crops.map(key.colours)
-    return layers, colours
+    key = Key.of(list(crops.value_counts().index))
+    return Layer("Crop", key, crops.map(key.colours).tolist())
 
 
-def _shapes(
-    shapes: np.ndarray, table: pd.DataFrame, colours: pd.DataFrame, width: float, letter: float
-) -> list[Shape]:
+def _yield_layer(table: pd.DataFrame) -> Layer:
+    unit, *others = {measure.name for measure in table["measure"]}
+    values, unit = (table["yield_t_ha"], "t/ha") if others else (table["shown_yield"], unit)
+    ramp = Ramp.over(values, unit)
+    return Layer("Forecast yield", ramp, ramp.css(values))
+
+
+def _usual_layer(table: pd.DataFrame) -> Layer:
+    percent = 100 * table["against_usual"]
+    reach = max(5 * math.ceil(percent.abs().quantile(0.98) / 5), _LEAST_DEPARTURE)
+    ramp = Ramp(-reach, reach, "% from usual", SIGNED_SCALE)
+    return Layer("Against the usual", ramp, ramp.css(percent))
+
+
+def _shapes(shapes: np.ndarray, table: pd.DataFrame, speck: float, letter: float) -> list[Shape]:
     bounds = shapely.bounds(shapes)
     spans = (bounds[:, 2:] - bounds[:, :2]).max(axis=1)
     centres = np.rint(shapely.get_coordinates(shapely.point_on_surface(shapes))).astype(int)
-    below = np.maximum(bounds[:, 3], centres[:, 1] + width * _SPECK / 2) + letter
-    inside = spans > 4 * letter
-    heights = np.where(inside, centres[:, 1] + letter / 3, below)
-    named = _room_for_names(table["name"], centres[:, 0], heights, letter)
+    below = np.maximum(bounds[:, 3], centres[:, 1] + speck / 2) + letter
+    heights = np.where(spans > 4 * letter, centres[:, 1] + letter / 3, below)
     columns = (
         table.index,
-        svg_paths(shapely.simplify(shapes, np.maximum(spans / 100, 1))),
+        table["tip"],
+        svg_paths(shapely.simplify(shapes, np.maximum(spans / 200, 1))),
         map(tuple, centres.tolist()),
         np.rint(spans).astype(int).tolist(),
-        (spans < width * _SPECK).tolist(),
-        [round(y) if fits else None for y, fits in zip(heights, named, strict=True)],
-        colours.to_dict("records"),
+        (spans < speck).tolist(),
+        table["name"].where(_room_for_names(table["name"], centres[:, 0], heights, letter), ""),
+        np.rint(heights).astype(int).tolist(),
     )
     return [Shape(*facts) for facts in zip(*columns, strict=True)]
 
 
 def _room_for_names(names: pd.Series, x: np.ndarray, y: np.ndarray, letter: float) -> np.ndarray:
     """Which names can be written without running into an earlier one."""
-    fits = np.zeros(len(names), bool)
-    if len(names) <= _MOST_NAMED:
-        half = 0.29 * letter * names.str.len().to_numpy()
-        for n in range(len(names)):
-            meets = (abs(x - x[n]) < half + half[n]) & (abs(y - y[n]) < 1.1 * letter)
-            fits[n] = not (meets & fits).any()
+    fits, half = np.zeros(len(names), bool), 0.28 * letter * names.str.len().to_numpy()
+    named = np.flatnonzero(half)
+    for n in named if len(named) <= _MOST_NAMED else ():
+        meets = (abs(x - x[n]) < half + half[n]) & (abs(y - y[n]) < 1.1 * letter)
+        fits[n] = not (meets & fits).any()
     return fits

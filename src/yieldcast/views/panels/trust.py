@@ -132,7 +132,7 @@ def _from_when(errors: pd.DataFrame) -> list[str]:
 
 def _season_chart(errors: pd.DataFrame, as_of: dt.date, measure: Measure) -> Chart:
     days, shown = ordinals(errors["date"]), measure.of(errors[["model", "baseline"]])
-    x = Axis.of_days(errors["date"].min(), errors["date"].max())
+    x = Axis.over_days(days)
     return Chart(
         "Mean held-out error by date, for the model and the baseline",
         x,

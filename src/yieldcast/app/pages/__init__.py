@@ -1,0 +1,1 @@
+"""What each address of the app answers, a file a page."""
