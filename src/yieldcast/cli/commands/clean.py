@@ -64,7 +64,7 @@ def _show(cleaned: "Cleaned") -> None:
         for topic, words in reading.describe().items():
             print(f"  {topic:<10} {words}")
     for field in cleaned.fields:
-        result = f"mean {field.mean_t_ha:.2f} t/ha" if field.area_ha else "no map"
+        result = f"map mean {field.mean_t_ha:.2f} t/ha" if field.area_ha else "no map"
         print(f"{field.label}: kept {field.kept:,} of {len(field.rows):,} records, {result}")
         if field.removed:
             print(f"  removed: {', '.join(f'{why} {n:,}' for why, n in field.removed.items())}")
