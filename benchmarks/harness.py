@@ -1,9 +1,7 @@
 """Timing a command or a call, with its peak memory, and printing the results as a table."""
 
-import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,6 +9,14 @@ from typing import NamedTuple
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 YIELDCAST = (sys.executable, "-m", "yieldcast")
+
+# A child's peak memory starts from its parent's size, so a small process stands between.
+_LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, ending, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", time.perf_counter() - started, usage.ru_maxrss, os.waitstatus_to_exitcode(ending))
+"""
 
 
 class Timing(NamedTuple):
@@ -28,16 +34,13 @@ class Comparison(NamedTuple):
 
 def time_command(*command: object, status: int = 0) -> Timing:
     """Wall time and peak memory of a whole process, start-up included."""
-    with tempfile.TemporaryFile("w+") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen([str(part) for part in command], stdout=log, stderr=log)
-        _, ending, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(ending)
-        if process.returncode != status:
-            log.seek(0)
-            raise RuntimeError(f"{command} failed:\n{log.read()[-2000:]}")
-    return Timing(seconds, usage.ru_maxrss / 1024)
+    ran = subprocess.run(
+        [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True
+    )
+    seconds, peak_kb, ended = ran.stdout.split()[-3:]
+    if int(ended) != status:
+        raise RuntimeError(f"{command} failed:\n{ran.stderr[-2000:]}")
+    return Timing(float(seconds), int(peak_kb) / 1024)
 
 
 def time_call(call: Callable[[], object], repeats: int = 1) -> Timing:

@@ -12,6 +12,7 @@ from .api.run import run as run
 from .api.study import study as study
 from .api.zones import zones as zones
 from .api.zones import zones_of as zones_of
+from .app.server import serve as serve
 from .core.errors import AmbiguousError as AmbiguousError
 from .core.errors import InputError as InputError
 from .core.errors import ServiceError as ServiceError

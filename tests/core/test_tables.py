@@ -312,3 +312,9 @@ def test_real_logs_with_both_decimal_marks(real_data):
             assert table.numbers(table.require("Schw.breite(m)")).max() < 10
             assert table.numbers("Latitude").between(48.3, 48.5).all()
             assert set(table.dates("Zeit").dt.year) == {2018}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1", "utf-16"])
+def test_a_comment_above_the_header_does_not_hide_the_encoding(encoding):
+    table = parse_table("#x\nname,temp °C\nØst,2\n".encode(encoding), "a.csv")
+    assert table.text("name").tolist() == ["Øst"]

@@ -28,6 +28,15 @@ def test_a_listed_season_without_a_yield_is_forecast_too(farm):
     assert farm.forecast().fields["season"].value_counts().to_dict() == {2024: 6, 2023: 1}
 
 
+def test_with_everything_harvested_there_is_still_a_model_and_a_report(farm):
+    result = farm.run("2023-09-15")
+    assert result.fields.empty and result.farms.empty
+    assert any("nothing to forecast" in notice.message for notice in result.notices)
+    assert {"forecast.csv", "model.yieldcast", "report.html"} <= {
+        p.name for p in result.folder.iterdir()
+    }
+
+
 def test_history_follows_the_ground_through_a_rename_and_a_split(finished, farm):
     shapes = farm.fields
     last = shapes[shapes["season"] == 2024].iloc[0]

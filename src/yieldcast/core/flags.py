@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import Self
 
 
-class Flag(StrEnum):
-    """The value is what `forecast.csv` holds; `meaning` is what reports say of it."""
+class Explained(StrEnum):
+    """The value is what a table's cell holds; `meaning` is what reports say of it."""
 
     meaning: str
 
-    def __new__(cls, value: str, meaning: str = "") -> "Flag":
-        flag = str.__new__(cls, value)
-        flag._value_, flag.meaning = value, meaning
-        return flag
+    def __new__(cls, value: str, meaning: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.meaning = value, meaning
+        return member
 
+
+class Flag(Explained):
     NO_CLEAR_SCENE = (
         "no_clear_scene",
         "The satellite has not seen this field clearly this season, so imagery plays no part.",

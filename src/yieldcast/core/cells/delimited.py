@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -79,9 +80,9 @@ def _survey(name: str, opener: Opener, limit: int) -> tuple[str, bool, bool]:
             last = block[-4:]
     # Whole lines, at an even length, cut no character of any of the encodings in two.
     sample += b"\n" * (len(sample) % 2)
-    # One step of one byte turns off the judging of prose, which a table of codes is not.
+    # One step of one byte with no threshold turns off the judging of prose, which a table of codes is not.
     match = charset_normalizer.from_bytes(
-        sample, steps=1, chunk_size=1, cp_isolation=_ENCODINGS
+        sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
     ).best()
     if match is None:
         raise InputError(f"{name} is not text. Save it as CSV in UTF-8, or as a workbook.")

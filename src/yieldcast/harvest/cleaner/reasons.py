@@ -1,18 +1,9 @@
 """Why a record is removed, and what each reason means in plain words."""
 
-from enum import StrEnum
+from yieldcast.core.flags import Explained
 
 
-class Reason(StrEnum):
-    """The value is what the column `removed` holds; `meaning` is what reports say of it."""
-
-    meaning: str
-
-    def __new__(cls, value: str, meaning: str = "") -> "Reason":
-        reason = str.__new__(cls, value)
-        reason._value_, reason.meaning = value, meaning
-        return reason
-
+class Reason(Explained):
     NO_POSITION = ("no position", "The record has no usable position.")
     NO_YIELD = ("no yield", "The monitor logged no yield here.")
     DUPLICATE = ("duplicate", "The same record came in another file.")

@@ -9,7 +9,7 @@ from scipy.special import ndtr
 
 from yieldcast.core.flags import Flag, join_flags
 from yieldcast.skill.intervals import PARTS, normal_reach
-from yieldcast.tasks.forecast.unit import Unit
+from yieldcast.tasks.forecast.unit import Unit, naming_table
 
 FORECAST_COLUMNS = [
     "field",
@@ -27,25 +27,19 @@ FORECAST_COLUMNS = [
 
 def option_table(targets: Sequence[Sequence[Unit]], predicted: pd.DataFrame) -> pd.DataFrame:
     """`predicted`, with what each of its units is, and which `target` it is an option for."""
-    facts = [
-        {
-            "target": number,
-            "likeliest": unit is options[0],
-            "chance": unit.chance,
-            "farm": unit.farm,
-            "field": unit.field,
-            "region": unit.region,
-            "season": unit.season,
-            "crop": unit.crop or "",
-            "name": unit.crop_name,
-            "area_ha": unit.area_ha,
-            "own_flags": [*unit.flags, *[Flag.UNKNOWN_CROP] * bool(unit.ground and not unit.crop)],
-        }
-        for number, options in enumerate(targets)
-        for unit in options
+    options = [(number, unit) for number, units in enumerate(targets) for unit in units]
+    facts = pd.DataFrame(
+        [(number, unit is targets[number][0], unit.chance) for number, unit in options],
+        columns=["target", "likeliest", "chance"],
+    ).astype({"likeliest": bool, "chance": float})
+    facts = facts.join(naming_table([unit for _, unit in options])).set_axis(predicted.index)
+    table = facts.join(predicted)
+    table["flags"] = [
+        join_flags(
+            [*flags, *unit.flags, *[Flag.UNKNOWN_CROP] * bool(unit.ground and not unit.crop)]
+        )
+        for flags, (_, unit) in zip(predicted["flags"], options, strict=True)
     ]
-    table = predicted.join(pd.DataFrame(facts, predicted.index))
-    table["flags"] = (table["flags"] + table.pop("own_flags")).map(join_flags)
     table["predicted"] = table["predicted"].clip(lower=0)
     table["sd"] = np.sqrt((table[PARTS] ** 2).sum(axis=1, skipna=False))
     return table

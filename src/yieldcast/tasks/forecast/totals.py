@@ -7,7 +7,7 @@ import pandas as pd
 
 from yieldcast.core.flags import Flag, join_flags, split_flags
 from yieldcast.skill.intervals import PARTS, normal_reach, total_sd
-from yieldcast.tasks.forecast.unit import Unit
+from yieldcast.tasks.forecast.unit import Unit, naming_table
 
 COLUMNS = ["season", "crop", "area_ha", "measured_t", "forecast_t", "total_t", "low_t", "high_t"]
 _SPEAKS_FOR_A_TOTAL = {
@@ -59,25 +59,14 @@ def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:
     return table.reset_index()[[by, *COLUMNS, "flags"]]
 
 
-def _measured(units: Sequence[Unit], seasons: set[int]) -> pd.DataFrame | None:
-    rows = [
-        {
-            "farm": unit.farm,
-            "field": unit.field,
-            "region": unit.region,
-            "season": unit.season,
-            "crop": unit.crop or "",
-            "name": unit.crop_name,
-            "flags": join_flags(unit.flags),
-            "area_ha": unit.area_ha,
-            "measured_t": unit.observed * unit.area_ha,
-            "counts": True,
-            **dict.fromkeys(["forecast_t", *PARTS], 0.0),
-        }
-        for unit in units
-        if unit.season in seasons
-    ]
-    return pd.DataFrame(rows) if rows else None
+def _measured(units: Sequence[Unit], seasons: set[int]) -> pd.DataFrame:
+    units = [unit for unit in units if unit.season in seasons]
+    return naming_table(units).assign(
+        flags=pd.array([join_flags(unit.flags) for unit in units], "str"),
+        measured_t=np.array([unit.observed * unit.area_ha for unit in units], float),
+        counts=True,
+        **dict.fromkeys(["forecast_t", *PARTS], 0.0),
+    )
 
 
 def _flags(cells: pd.Series) -> str:

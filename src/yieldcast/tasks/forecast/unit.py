@@ -94,3 +94,13 @@ def unit_table(units: Sequence[Unit]) -> pd.DataFrame:
     kinds = {"farm": "str", "field": "str", "season": int, "crop": "str"}
     numbers = dict.fromkeys(["observed", "area_ha", "expected", "lon", "lat"], float)
     return pd.DataFrame(rows, columns=[*kinds, *numbers]).astype(kinds | numbers)
+
+
+def naming_table(units: Sequence[Unit]) -> pd.DataFrame:
+    """What outputs say of each unit. `crop` is as the user spelled it, and `name` is its own."""
+    rows = [
+        (u.farm, u.field, u.region, u.crop or "", u.crop_name, u.season, u.area_ha) for u in units
+    ]
+    kinds = dict.fromkeys(["farm", "field", "region", "crop", "name"], "str")
+    kinds |= {"season": "int64", "area_ha": "float64"}
+    return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)
