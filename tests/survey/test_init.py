@@ -193,6 +193,21 @@ def test_a_diary_of_inputs_is_not_taken_for_harvests(folder, header, used):
     assert survey(folder, {"t.csv": {"use": True}}).used(Kind.RECORDS)
 
 
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        (WEATHER.replace("18", "about 18"), Kind.WEATHER),
+        (RECORDS.replace("7.5", "about 7"), Kind.RECORDS),
+        ('field,season,crop\nHome,"2,023",wheat\n', Kind.LABELS),
+    ],
+)
+def test_a_fault_that_no_setting_mends_is_named_by_its_line(folder, text, kind):
+    write(folder / "t.csv", text)
+    faulty = survey(folder).files[-1]
+    assert (faulty.kind, faulty.questions) == (kind, ())
+    assert "line 2" in faulty.problem
+
+
 def test_an_answer_cannot_name_another_file(folder):
     write(folder / "log.csv", log_text())
     found = survey(folder, {"log.csv": {"vocabulary": "../elsewhere.csv"}})

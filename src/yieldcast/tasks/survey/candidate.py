@@ -60,8 +60,9 @@ class Candidate:
             with collecting() as notices:
                 how = read(settings)
         except AmbiguousError as error:
-            if error.setting:
-                return Finding(self.file, kind, settings=answered, questions=(self.ask(error),))
+            question = self.ask(error)
+            if question.setting.partition(".")[0] in (*section.model_fields, *self.answers):
+                return Finding(self.file, kind, settings=answered, questions=(question,))
             return Finding(self.file, kind, problem=str(error))
         except InputError as error:
             if refused := [name for name in self.answers if name != USE]:

@@ -119,7 +119,7 @@ def _is_weather(table: Table) -> bool:
     try:
         read_quantities(table, pd.Series(dtype="datetime64[s]"), WeatherSettings.model_validate({}))
     except InputError as error:
-        return isinstance(error, AmbiguousError)
+        return "has no weather" not in str(error)
     return True
 
 
