@@ -3,7 +3,7 @@
 import dataclasses
 import secrets
 import threading
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import tomli_w
@@ -17,6 +17,7 @@ from yieldcast.core.settings.project import PROJECT_FILE
 from yieldcast.tasks.survey.findings import Kind, Survey
 
 _CHOICES_FILE = ".yieldcast-app.json"
+_OTHER_IMAGERY = "You chose another source of imagery, or none."
 
 Imagery = Literal["files", "online", "none"]
 
@@ -60,16 +61,20 @@ class Workspace:
 
     @property
     def imagery(self) -> Imagery:
-        has_own = any(found.kind is Kind.IMAGERY for found in self.survey().files)
+        has_own = any(found.kind is Kind.IMAGERY for found in self._found().files)
         return self.choices.imagery or ("files" if has_own else "online")
 
     def survey(self) -> Survey:
-        with self._lock:
-            if self._survey is None:
-                exists = self.folder.is_dir()
-                found = survey(self.folder, self.choices.answers) if exists else None
-                self._survey = found or Survey(self.folder, [])
-            return self._survey
+        """The user's files, with any imagery among them left out unless it is to be used."""
+        found, source = self._found(), self.imagery
+        files = [
+            dataclasses.replace(one, problem=_OTHER_IMAGERY, questions=())
+            if one.kind is Kind.IMAGERY and source != "files"
+            else one
+            for one in found.files
+            if not (one.kind is Kind.SKIPPED and (self.folder / one.file).is_dir())
+        ]
+        return (Survey if source == "online" else _Offline)(self.folder, files, found.simulated)
 
     def files_changed(self) -> None:
         with self._lock:
@@ -96,7 +101,7 @@ class Workspace:
             return ""
         found = self.survey()
         if asked := {question.file for question in found.questions if question.required}:
-            return f"Answer the question about {min(asked)} first."
+            return f"Answer the question about {PurePosixPath(min(asked)).name} first."
         if self.imagery == "files" and not found.used(Kind.IMAGERY):
             return "No imagery is among the files. Add some, or choose where else it comes from."
         return found.lacking
@@ -120,20 +125,20 @@ class Workspace:
 
     def _project_text(self) -> str:
         found, choices = self.survey(), self.choices
-        files = found.files
-        if self.imagery != "files":
-            unwanted = {"problem": "By your choice.", "questions": ()}
-            files = [
-                dataclasses.replace(one, **unwanted) if one.kind is Kind.IMAGERY else one  # type: ignore[arg-type]
-                for one in files
-            ]
-        kind = Survey if self.imagery == "online" else _Offline
-        text = project_text(kind(**vars(found) | {"files": files}))
+        text = project_text(found)
         if choices.name:
             text = tomli_w.dumps({"name": choices.name}) + text
         if choices.weather and not found.used(Kind.WEATHER):
             text += "\n" + tomli_w.dumps({"weather": {"source": choices.weather}})
         return text
+
+    def _found(self) -> Survey:
+        with self._lock:
+            if self._survey is None:
+                exists = self.folder.is_dir()
+                found = survey(self.folder, self.choices.answers) if exists else None
+                self._survey = found or Survey(self.folder, [])
+            return self._survey
 
     def _saved_choices(self) -> Choices:
         """Without them, an existing project file counts as someone else's, so nothing is lost."""

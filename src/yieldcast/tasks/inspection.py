@@ -106,6 +106,6 @@ def _photo(field: Field, series: Series, greenness: Greenness) -> Photo | None:
         return None
     passed = np.isin(series.days, greenness.days)
     colours = np.stack([series.band(band)[passed] for band in _TRUE_COLOUR], axis=-1)
-    clear = np.isfinite(colours).all(axis=-1)[:, field.inside].mean(axis=1)
+    clear = np.isfinite(colours[:, field.inside]).mean(axis=(1, 2))
     latest = np.flatnonzero(clear >= min(_CLEAR_ENOUGH, clear.max()))[-1]
     return Photo(series.days[passed][latest].item(), colours[latest])

@@ -11,7 +11,13 @@ from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
 from yieldcast.views.pages import decimals_for, render_page
 from yieldcast.views.panels.cleaning import cleaning
 from yieldcast.views.panels.drivers import drivers_of, forecast_drivers
-from yieldcast.views.panels.fields import field_card, field_table, flags_in, shared_flags
+from yieldcast.views.panels.fields import (
+    field_card,
+    field_table,
+    flags_in,
+    harvested_table,
+    shared_flags,
+)
 from yieldcast.views.panels.measures import Measure, Measures
 from yieldcast.views.panels.overview import overview
 from yieldcast.views.panels.totals import Totals, headline
@@ -35,6 +41,7 @@ def report_html(forecast: Forecast, units: str = "t/ha") -> str:
     """Where there are too many fields to show, the largest are shown."""
     measures = Measures(units)
     table = field_table(forecast, measures)
+    harvested = harvested_table(forecast, measures).head(max(MOST.shapes - len(table), 0))
     explained = table[table["geometry"].notna() | table["usual_t_ha"].notna()]
     cards = [field_card(forecast, row) for row in _largest(explained, MOST.cards).itertuples()]
     cards = [card for card in cards if card.pictures or card.reasons]
@@ -50,7 +57,7 @@ def report_html(forecast: Forecast, units: str = "t/ha") -> str:
         rows=_largest(table, MOST.rows),
         shared_flags=shared_flags(table["flags"]),
         flags=flags_in(table["flags"]),
-        overview=overview(_largest(table, MOST.shapes), tallness=0.5),
+        overview=overview(_largest(table, MOST.shapes), harvested, tallness=0.5),
         cards=cards,
         links={card.row.Index: f"#field-{card.row.Index}" for card in cards},
         trust=forecast_trust(forecast, measures),

@@ -7,9 +7,16 @@ import pandas as pd
 from starlette.requests import Request
 from starlette.responses import Response
 
+from yieldcast.app.moments import unit_id
 from yieldcast.app.pages.answering import link, page, results_of, view_of
 from yieldcast.app.results import View
-from yieldcast.views.panels.fields import flags_in, natural_order, shared_flags
+from yieldcast.views.panels.fields import (
+    flags_in,
+    harvested_table,
+    latest_season,
+    natural_order,
+    shared_flags,
+)
 from yieldcast.views.panels.measures import Measure
 from yieldcast.views.panels.movement import movement_chart
 from yieldcast.views.panels.overview import overview
@@ -31,19 +38,19 @@ _SORTABLE = (
 def show(request: Request) -> Response:
     view = view_of(request)
     forecast, rows = view.forecast, view.table
-    season = _season(view)
-    harvested = {id: u for id, u in view.units.items() if u.known_on and u.season == season}
+    harvested = harvested_table(forecast, view.measures)
+    harvested["id"] = harvested["unit"].map(unit_id)
     return page(
         request,
         "fields",
         view=view,
         headline=headline(forecast, rows, view.measures),
         totals=Totals.of(forecast),
-        overview=overview(rows, tallness=0.95),
-        map_links=_links(request, rows),
+        overview=overview(rows, harvested, tallness=0.95),
+        map_links=_links(request, rows) | _links(request, harvested),
         shared_flags=shared_flags(rows["flags"]),
         flags=flags_in(rows["flags"]),
-        harvested=list(harvested.items()),
+        harvested=harvested,
         **_table(request, view),
         **_dates(request, view),
     )
@@ -82,7 +89,7 @@ def _table(request: Request, view: View) -> dict[str, Any]:
 
 
 def _dates(request: Request, view: View) -> dict[str, Any]:
-    forecast, season = view.forecast, _season(view)
+    forecast, season = view.forecast, latest_season(view.forecast)
     tonnes = {m.day: m.tonnes(forecast.farm, season) for m in results_of(request).moments}
     crops = pd.concat(tonnes.values()).sort_values("middle", ascending=False)
     lines = {crop or "unknown crop": own for crop, own in crops.groupby("crop", sort=False)}
@@ -90,11 +97,6 @@ def _dates(request: Request, view: View) -> dict[str, Any]:
         "days": {day: own["middle"].sum(skipna=False, min_count=1) for day, own in tonnes.items()},
         "movement": movement_chart(lines, "Tonnes", Measure("t"), forecast.as_of),
     }
-
-
-def _season(view: View) -> int:
-    shown = view.table["season"].tolist() or [unit.season for unit in view.forecast.measured]
-    return int(max(shown, default=view.forecast.as_of.year))
 
 
 def _links(request: Request, rows: pd.DataFrame) -> dict[int, str]:

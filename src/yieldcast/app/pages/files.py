@@ -1,5 +1,6 @@
 """Dropping files in, seeing how each was read, and settling what they leave open."""
 
+import re
 from collections import Counter
 
 from starlette.concurrency import run_in_threadpool
@@ -29,10 +30,11 @@ def show(request: Request) -> Response:
         "files",
         workspace=workspace,
         survey=survey,
-        files=[found for found in survey.files if not _is_ours(found.kind, found.problem)],
+        files=survey.files,
         alike=Counter((q.setting, q.choices) for q in survey.questions if q.required),
         has_weather=bool(survey.used(Kind.WEATHER)),
         uploads=uploads,
+        for_a_form=_for_a_form,
     )
 
 
@@ -91,5 +93,7 @@ def adopt(session: Session, _: Form) -> str:
     return "/files"
 
 
-def _is_ours(kind: Kind, problem: str) -> bool:
-    return kind is Kind.SKIPPED and problem.startswith("yieldcast")
+def _for_a_form(question: str) -> str:
+    """Without the sentences that say how to answer in a project file."""
+    sentences = re.split(r"(?<=[.?]) (?=[A-Z])", question)
+    return " ".join(s for s in sentences if not re.search(r"`| under \[", s)) or question

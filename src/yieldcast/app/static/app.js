@@ -69,10 +69,16 @@ document.addEventListener("click", (event) => {
   }
 });
 document.addEventListener("submit", (event) => {
-  if (event.target.matches("[data-auto]")) sessionStorage.focus = document.activeElement.id;
   if (!event.target.matches("[data-download]")) document.body.classList.add("busy");
 });
-document.addEventListener("change", (event) => event.target.closest("[data-auto]")?.requestSubmit());
+document.querySelector(".viewing")?.addEventListener("change", ({ target }) => {
+  const query = new URLSearchParams(location.search);
+  query.set(target.name, target.value);
+  if (target.name === "farm") ["page", "field"].forEach((name) => query.delete(name));
+  sessionStorage.focus = target.id;
+  document.body.classList.add("busy");
+  location.search = query;
+});
 document.addEventListener("pointerover", light);
 document.addEventListener("focusin", light);
 addEventListener("pageshow", () => document.body.classList.remove("busy"));

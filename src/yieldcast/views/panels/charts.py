@@ -40,7 +40,8 @@ class Axis(NamedTuple):
     def over_days(cls, days: ArrayLike) -> "Axis":
         """Whole months. A day's place on it, and in `days`, is `day.toordinal()`."""
         first, last = (dt.date.fromordinal(int(end(days))) for end in (np.min, np.max))
-        months = pd.date_range(first.replace(day=1), last + pd.offsets.MonthBegin(), freq="MS")
+        end = max(last, first + dt.timedelta(days=1)) + pd.offsets.MonthBegin(0)
+        months = pd.date_range(first.replace(day=1), end, freq="MS")
         named = months[:: math.ceil(len(months) / _MOST_MONTHS)]
         ticks = {float(month.toordinal()): f"1 {month:%b}" for month in named}
         return cls(months[0].toordinal(), months[-1].toordinal(), ticks)
@@ -77,7 +78,7 @@ class Chart:
     def box(self) -> tuple[int, int, int, int]:
         """The left, top, right and bottom of the plot, inside its labels."""
         left = 12 + 7 * max(map(len, self.y.ticks.values()))
-        return left, 28, self.width - 18, self.height - (42 if self.x.title else 24)
+        return left, 34, self.width - 18, self.height - (42 if self.x.title else 24)
 
     def across(self, x: ArrayLike) -> NDArray:
         left, _, right, _ = self.box

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps
 from matplotlib.colors import to_rgba_array
 from numpy.typing import ArrayLike, NDArray
@@ -67,6 +68,12 @@ class Key:
         """Past the palette's end, the rest share its last colour. Put the commonest first."""
         last = len(PALETTE) - 1
         return cls({name: PALETTE[min(place, last)] for place, name in enumerate(names)})
+
+    @classmethod
+    def of_commonest(cls, cells: pd.Series) -> Self:
+        """In the alphabet's order, so that a crop has one colour in every figure of a page."""
+        names, own = list(cells.value_counts().index), len(PALETTE) - 1
+        return cls.of(sorted(names[:own]) + names[own:])
 
     def rgba(self, places: NDArray) -> NDArray[np.uint8]:
         """The colours at these places among the names; clear at -1."""

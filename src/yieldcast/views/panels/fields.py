@@ -58,6 +58,27 @@ def field_table(forecast: Forecast, measures: Measures) -> pd.DataFrame:
     return table.sort_values(["farm", "field", "season"], key=natural_order)
 
 
+def harvested_table(forecast: Forecast, measures: Measures) -> pd.DataFrame:
+    """What is measured of the season shown. Its rows are negative, unlike any forecast's."""
+    season = latest_season(forecast)
+    units = [unit for unit in forecast.measured if unit.season == season]
+    amounts = [measures.for_crops(unit.crop).amount(unit.observed) for unit in units]
+    names = [unit.field or unit.farm for unit in units]
+    columns = {
+        "unit": units,
+        "name": names,
+        "amount": amounts,
+        "tip": [f"{name}, harvested: {text}" for name, text in zip(names, amounts, strict=True)],
+        "geometry": [unit.boundary and unit.boundary.geometry for unit in units],
+    }
+    return pd.DataFrame(columns, -1 - np.arange(len(units)), dtype=object)
+
+
+def latest_season(forecast: Forecast) -> int:
+    seasons = forecast.fields["season"].tolist() or [unit.season for unit in forecast.measured]
+    return int(max(seasons, default=forecast.as_of.year))
+
+
 def natural_order(cells: pd.Series) -> pd.Series:
     """A key that puts "field 2" before "Field 10"."""
     if not pd.api.types.is_string_dtype(cells):
@@ -81,5 +102,5 @@ def _place(unit: Unit) -> shapely.Geometry | None:
 
 
 def _tip(row: Any) -> str:
-    amount = f"{row.measure.text(row.yield_t_ha)} {row.measure.name}" if row.yield_t_ha >= 0 else ""
+    amount = row.measure.amount(row.yield_t_ha) if row.yield_t_ha >= 0 else ""
     return ", ".join(filter(None, [row.name, row.crop, amount]))

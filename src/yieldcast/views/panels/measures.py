@@ -17,15 +17,22 @@ class Measure(NamedTuple):
     size: float = 1.0
     decimals: int = 1
 
+    @property
+    def finer(self) -> int:
+        """The further decimals that a difference between yields needs: none in small units."""
+        return int(self.size > 0.05 and bool(self.name))
+
     def of(self, value: Any) -> Any:
         return value / self.size
 
     def text(self, value: float, finer: int = 0, signed: bool = False) -> str:
         return number(self.of(value), self.decimals + finer, signed)
 
+    def amount(self, value: float) -> str:
+        return f"{self.text(value)} {self.name}"
+
     def error(self, value: float) -> str:
-        """A difference between yields, which is small enough to need a further digit."""
-        return f"{self.text(value, self.decimals > 0)} {self.name}".strip()
+        return f"{self.text(value, self.finer)} {self.name}".strip()
 
 
 @dataclass(frozen=True)

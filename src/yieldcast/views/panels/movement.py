@@ -21,16 +21,16 @@ def movement_chart(
     if not known:
         return None
     bands, middles = [], []
-    for name, colour in Key.of(list(known)).colours.items():
+    for name, colour in Key.of(sorted(known)).colours.items():
         days = ordinals(known[name]["day"])
         middle, low, high = (measure.of(known[name][part]) for part in ("middle", "low", "high"))
         bands.append(Trace("band", days, low, "", colour, high))
-        middles.insert(0, Trace("line", days, middle, name, colour))
+        middles.append(Trace("line", days, middle, name, colour))
     rows = pd.concat(known.values())
     return Chart(
         "The forecast and its range, as they stood on each date",
         Axis.over_days([*ordinals(rows["day"]), shown.toordinal()]),
-        Axis.of_numbers(measure.of(rows["high"]), title, from_zero=True),
-        [*bands, *middles],
+        Axis.of_numbers(measure.of(rows[["low", "high"]]), title),
+        [*bands, *middles[::-1]],
         {shown.toordinal(): "shown"},
     )

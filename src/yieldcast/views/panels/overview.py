@@ -1,7 +1,7 @@
 """All fields on one map, in Web Mercator, so that a base map can lie under it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from yieldcast.views.style import SIGNED_SCALE
 
 _WEB_MERCATOR = 3857
 _EARTH_M = 6_378_137
-_MARGIN, _LEAST_WIDTH_M = 0.08, 200
+_MARGIN, _LEAST_WIDTH_M = 0.1, 200
 _SPECK = 1 / 70
 """A field narrower than this share of the map gets a dot, so that it can be seen."""
 _LETTER = 1 / 42
@@ -53,6 +53,8 @@ class Overview:
     height: int
     shapes: list[Shape]
     layers: dict[str, Layer]
+    harvested: int = 0
+    """How many of the shapes are not forecasts."""
 
     @property
     def crowded(self) -> bool:
@@ -76,8 +78,8 @@ class Overview:
         return ruler(self.width_m)
 
 
-def overview(table: pd.DataFrame, tallness: float) -> Overview | None:
-    """Of the rows of a `field_table` that have a place: a boundary, else a position."""
+def overview(table: pd.DataFrame, harvested: pd.DataFrame, tallness: float) -> Overview | None:
+    """The rows of a `field_table` that have a place, over those of a `harvested_table` in grey."""
     table = table.dropna(subset="geometry").sort_values("season", kind="stable")
     if table.empty:
         return None
@@ -88,7 +90,11 @@ def overview(table: pd.DataFrame, tallness: float) -> Overview | None:
         layers["usual"] = _usual_layer(table)
     if table["crop"].nunique() > 1 or not layers:
         layers["crop"] = crop_layer(table)
-    return draw(table, layers, tallness)
+    grey = harvested.dropna(subset="geometry").assign(name="")
+    for layer in layers.values():
+        layer.colours[:0] = [""] * len(grey)
+    both = pd.concat([grey, table])[["geometry", "name", "tip"]]
+    return replace(draw(both, layers, tallness), harvested=len(grey))
 
 
 def draw(table: pd.DataFrame, layers: dict[str, Layer], tallness: float = 0.75) -> Overview:
@@ -105,7 +111,7 @@ def draw(table: pd.DataFrame, layers: dict[str, Layer], tallness: float = 0.75) 
 
 def crop_layer(table: pd.DataFrame) -> Layer:
     crops = table["crop"].replace("", "unknown")
-    key = Key.of(list(crops.value_counts().index))
+    key = Key.of_commonest(crops)
     return Layer("Crop", key, crops.map(key.colours).tolist())
 
 
@@ -129,6 +135,7 @@ def _shapes(shapes: np.ndarray, table: pd.DataFrame, speck: float, letter: float
     centres = np.rint(shapely.get_coordinates(shapely.point_on_surface(shapes))).astype(int)
     below = np.maximum(bounds[:, 3], centres[:, 1] + speck / 2) + letter
     heights = np.where(spans > 4 * letter, centres[:, 1] + letter / 3, below)
+    heights = _places_for_names(table["name"], centres[:, 0], heights, letter)
     columns = (
         table.index,
         table["tip"],
@@ -136,17 +143,18 @@ def _shapes(shapes: np.ndarray, table: pd.DataFrame, speck: float, letter: float
         map(tuple, centres.tolist()),
         np.rint(spans).astype(int).tolist(),
         (spans < speck).tolist(),
-        table["name"].where(_room_for_names(table["name"], centres[:, 0], heights, letter), ""),
-        np.rint(heights).astype(int).tolist(),
+        table["name"].where(np.isfinite(heights), ""),
+        np.nan_to_num(heights).astype(int).tolist(),
     )
     return [Shape(*facts) for facts in zip(*columns, strict=True)]
 
 
-def _room_for_names(names: pd.Series, x: np.ndarray, y: np.ndarray, letter: float) -> np.ndarray:
-    """Which names can be written without running into an earlier one."""
-    fits, half = np.zeros(len(names), bool), 0.28 * letter * names.str.len().to_numpy()
+def _places_for_names(names: pd.Series, x: np.ndarray, y: np.ndarray, letter: float) -> np.ndarray:
+    """Each name's `y`, moved a line if it would run into an earlier one; NaN if that is no help."""
+    placed, half = np.full(len(names), np.nan), 0.3 * letter * names.str.len().to_numpy()
     named = np.flatnonzero(half)
     for n in named if len(named) <= _MOST_NAMED else ():
-        meets = (abs(x - x[n]) < half + half[n]) & (abs(y - y[n]) < 1.1 * letter)
-        fits[n] = not (meets & fits).any()
-    return fits
+        taken = placed[abs(x - x[n]) < half + half[n]]
+        tries = y[n] + letter * np.array([0, -1.2, 1.2])
+        placed[n] = next((at for at in tries if not (abs(taken - at) < 1.1 * letter).any()), np.nan)
+    return placed

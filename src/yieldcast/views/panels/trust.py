@@ -150,7 +150,7 @@ def _agreement(tested: pd.DataFrame, measure: Measure) -> Chart:
     unit = f", {measure.name}" if measure.name else ""
     x = Axis.of_numbers(measure.of(dots[["observed", "predicted"]]), f"Observed{unit}")
     traces = [Trace("dashed", [x.low, x.high], [x.low, x.high], "Exactly right", MUTED)]
-    key = Key.of(list(dots["crop"].value_counts().index))
+    key = Key.of_commonest(dots["crop"])
     for colour, crops in key.entries.items():
         own = dots[dots["crop"].map(key.colours) == colour]
         names = [
