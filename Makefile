@@ -1,14 +1,16 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench chromium
 
 demo: $(VENV)/.product
 	$(BIN)/yieldcast demo
 
-test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+# One thread a test process: more would only fight over the cores.
+test: lint chromium
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check src tests benchmarks
@@ -18,6 +20,13 @@ lint: $(VENV)/.dev
 bench: $(VENV)/.dev
 	$(BIN)/pip install --quiet --group bench
 	$(BIN)/python -m benchmarks
+
+# The web app's test drives a real browser. Without apt, install Chromium yourself.
+chromium:
+	@if ! command -v chromium >/dev/null && command -v apt-get >/dev/null; then \
+		$(SUDO) apt-get update -qq && \
+		$(SUDO) env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends chromium; \
+	fi
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
