@@ -68,7 +68,8 @@ def _curves(chart: Curves, drawn: Figure) -> None:
     if chart.countdown:
         axes.invert_xaxis()
     if chart.floor is not None and axes.get_ylim()[0] < chart.floor < chart.rows[chart.y].max():
-        axes.set_ylim(chart.floor, axes.get_ylim()[1])
+        top = max(shown.dataLim.y1 for shown in drawn.axes)
+        axes.set_ylim(chart.floor, top + 0.05 * (top - chart.floor))
     _finish(chart, drawn)
 
 

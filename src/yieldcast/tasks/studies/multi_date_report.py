@@ -254,7 +254,7 @@ def _through_the_season(found: MultiDate) -> Section:
             ),
             Curves(
                 _file("skill", crop),
-                _caption("R² as the season goes on, with the learners' 95% intervals.", crop),
+                _caption("R² through the season, with 95% intervals. The axis stops at -1.", crop),
                 r2.rename(columns={"moment": axis, "value": "R²"}),
                 x=axis,
                 y="R²",

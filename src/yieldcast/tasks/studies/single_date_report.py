@@ -234,6 +234,7 @@ def _skill(
             f"The published column has five shuffled folds. The other has {words[HELD_OUT]}. "
             "Scores are means over the folds. R² within one fold can be far below zero where its "
             "yields are alike, so R² over all the folds' predictions is given too, as pooled.",
+            "The best learner is picked by this held-out score, which flatters it a little.",
             BASELINE_WORDS,
             Sheet(
                 "scores",
