@@ -20,5 +20,6 @@ from .core.errors import StoreError as StoreError
 from .core.errors import YieldcastError as YieldcastError
 from .tasks.crops.result import CropMap as CropMap
 from .tasks.forecast.result import Forecast as Forecast
+from .tasks.survey.findings import Survey as Survey
 from .tasks.tabular.forecasting import TableForecast as TableForecast
 from .tasks.zones.prescription import Prescription as Prescription

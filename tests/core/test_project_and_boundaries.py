@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -20,7 +21,7 @@ def fields_of(folder, shapes, name="f.gpkg", settings=None, **columns):
     return read_fields(FieldSettings(path=folder / name, **settings or {}))
 
 
-@pytest.mark.parametrize("name", ["f.gpkg", "f.shp", "f.geojson"])
+@pytest.mark.parametrize("name", ["f.gpkg", "f.shp", "f.geojson", "f.fgb"])
 def test_any_format_and_system_gives_the_same_field(tmp_path, name):
     (field,) = fields_of(
         tmp_path, [hectare()], name, Name=["007"], CROP=["Gerste"], Season=["2024"]
@@ -28,6 +29,37 @@ def test_any_format_and_system_gives_the_same_field(tmp_path, name):
     assert (field.name, field.crop, field.season) == ("007", "Gerste", 2024)
     assert field.area_ha == pytest.approx(1, rel=1e-4)
     assert field.inside.sum() == 100
+
+
+def test_a_zip_may_hold_a_shapefile_for_each_field_in_a_subfolder(tmp_path):
+    (tmp_path / "in" / "sub").mkdir(parents=True)
+    for number in range(2):
+        fields_of(
+            tmp_path / "in" / "sub", [hectare(200 * number)], f"{number}.shp", field=[f"ø{number}"]
+        )
+    archive = shutil.make_archive(tmp_path / "fields", "zip", tmp_path / "in")
+    assert sorted(field.name for field in read_fields(FieldSettings(path=archive))) == ["ø0", "ø1"]
+
+
+def test_which_layer_holds_the_fields_is_asked(tmp_path):
+    for layer in ("soil", "fields"):
+        gpd.GeoDataFrame({"name": [layer]}, geometry=[hectare()], crs=32632).to_file(
+            tmp_path / "f.gpkg", layer=layer
+        )
+    with pytest.raises(AmbiguousError, match="soil, fields"):
+        read_fields(FieldSettings(path=tmp_path / "f.gpkg"))
+    assert read_fields(FieldSettings(path=tmp_path / "f.gpkg", layer="fields"))[0].name == "fields"
+
+
+@pytest.mark.parametrize("name", ["link.geojson", "link.gpkg", "link.kml"])
+def test_a_file_that_only_points_at_another_is_not_followed(tmp_path, name):
+    fields_of(tmp_path, [hectare()], field=["private"])
+    source = f"<SrcDataSource>{tmp_path / 'f.gpkg'}</SrcDataSource>"
+    (tmp_path / name).write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="f">{source}</OGRVRTLayer></OGRVRTDataSource>'
+    )
+    with pytest.raises(InputError, match=name):
+        read_fields(FieldSettings(path=tmp_path / name))
 
 
 def test_rows_of_one_name_are_one_field_unless_their_farms_differ(tmp_path):
@@ -54,6 +86,7 @@ def test_metres_with_no_system_are_asked_about(tmp_path):
 @pytest.mark.parametrize(
     ("shapes", "columns", "words"),
     [
+        ([hectare()], {"crop": ["wheat"], "expected_yield": [80]}, "Write it in t/ha"),
         ([hectare()], {"season": [24]}, "24 is not a season"),
         ([hectare(), hectare(90_000)], {"field": ["a", "a"]}, "spans more than"),
         ([shapely.Point(690_000, 5_360_000)], {}, "no field boundaries"),

@@ -23,10 +23,10 @@ from support.logs import (
     zip_up,
 )
 from yieldcast.api.clean import clean
+from yieldcast.core import archives
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import collecting
 from yieldcast.core.settings.harvest import MonitorSettings
-from yieldcast.harvest.logs import sources
 from yieldcast.harvest.logs.reading import read_logs
 from yieldcast.harvest.logs.sheet import NotALogError
 
@@ -188,7 +188,7 @@ def test_bad_files_are_refused_with_their_cause(tmp_path, kind):
 
 
 def test_an_archive_past_its_limit_is_refused_unopened(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_ALWAYS_UNPACKED_BYTES", 1_000_000)
+    monkeypatch.setattr(archives, "_ALWAYS_UNPACKED_BYTES", 1_000_000)
     inner = zip_up(tmp_path / "inner.zip", {"a.csv": bytes(2_000_000)})
     with pytest.raises(InputError, match="unpacks past the limit of 1 MB"):
         clean(zip_up(tmp_path / "outer.zip", {"inner.zip": inner}))

@@ -1,13 +1,14 @@
 """Reading boundary files into fields, repairing and flagging what needs it."""
 
 import dataclasses
+import math
 from collections import defaultdict
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from pathlib import Path, PurePath
 from typing import Any
 
 import geopandas as gpd
 import pandas as pd
-import pyogrio.errors
 import pyproj
 import shapely
 
@@ -20,10 +21,12 @@ from yieldcast.core.grid import LON_LAT, PIXEL_M
 from yieldcast.core.journal import notify
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.table import Table
+from yieldcast.core.vectors import read_layers
 
-VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".parquet")
 ID_COLUMNS = ("field", "field_name", "name", "field_id", "schlag", "feld", "parcel", "id")
 LARGEST_SPAN_KM = 30
+_OTHER_NAMES = {"farm": ("farm_name",), "crop": ("crop_name",), "season": ("harvest_year",)}
+_SHAPEFILE_NAME_LENGTH = 10
 _OVERLAP_SHARE = 0.02  # Less is only the slack of drawing two neighbours by hand.
 
 
@@ -31,29 +34,16 @@ def read_fields(settings: FieldSettings) -> list[Field]:
     fields = [field for path in settings.path for field in _read_file(path, settings)]
     if not fields:
         raise InputError(f"{settings.path[0]} holds no field boundaries (polygons).")
-    return _flag_overlaps([_checked_size(field) for field in _merge_parts(fields)])
+    return _flag_overlaps([_checked(field) for field in _merge_parts(fields)])
 
 
-def read_shapes(path: Path) -> gpd.GeoDataFrame:
-    """Any vector file, in longitude and latitude."""
-    if not path.exists():
-        raise InputError(f"{path}: no such file.")
-    try:
-        shapes = gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
-    except (
-        pyogrio.errors.DataSourceError,
-        pyogrio.errors.DataLayerError,
-        ValueError,
-        IndexError,
-    ) as error:
-        raise InputError(f"{path} cannot be read as boundaries: {error}") from None
-    if not isinstance(shapes, gpd.GeoDataFrame):
-        raise InputError(f"{path} holds no shapes.")
-    return shapes
+def _read_file(path: Path, settings: FieldSettings) -> Iterator[Field]:
+    for name, shapes in read_layers(path, settings.layer):
+        yield from _read_layer(shapes, PurePath(name), settings)
 
 
-def _read_file(path: Path, settings: FieldSettings) -> list[Field]:
-    shapes = _in_lon_lat(read_shapes(path), path, settings.crs)
+def _read_layer(shapes: gpd.GeoDataFrame, path: PurePath, settings: FieldSettings) -> list[Field]:
+    shapes = _in_lon_lat(shapes, path, settings.crs)
     table = Table(path.name, pd.DataFrame(shapes.drop(columns=shapes.geometry.name)))
     facts = _facts(table, settings)
     traits = {name: table.typed(table.require(name)) for name in settings.features}
@@ -72,7 +62,7 @@ def _read_file(path: Path, settings: FieldSettings) -> list[Field]:
     return fields
 
 
-def _in_lon_lat(shapes: gpd.GeoDataFrame, path: Path, crs: str | None) -> gpd.GeoDataFrame:
+def _in_lon_lat(shapes: gpd.GeoDataFrame, path: PurePath, crs: str | None) -> gpd.GeoDataFrame:
     try:
         shapes = shapes.set_crs(crs or shapes.crs or LON_LAT, allow_override=True)
     except pyproj.exceptions.CRSError:
@@ -93,16 +83,16 @@ def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
     """For each row, the arguments of its Field that the file gives."""
     names = _id_column(table, settings)
     columns = {"name": table.text(names)} if names else {}
-    readers = {
-        "farm": (table.text, "farm"),
-        "region": (table.text, "region"),
-        "crop": (table.text, "crop"),
-        "season": (lambda column: _seasons(table, column), "season"),
-        "sown": (lambda column: table.dates(column).dt.date, "sown"),
-        "expected_yield": (table.numbers, "expected_yield", "expected_y"),
+    readers: dict[str, Callable[[str], pd.Series]] = {
+        "farm": table.text,
+        "region": table.text,
+        "crop": table.text,
+        "season": lambda column: _seasons(table, column),
+        "sown": lambda column: table.dates(column).dt.date,
+        "expected_yield": table.numbers,
     }
-    for fact, (read, *headers) in readers.items():
-        if column := table.find(*headers):
+    for fact, read in readers.items():
+        if column := table.find(fact, fact[:_SHAPEFILE_NAME_LENGTH], *_OTHER_NAMES.get(fact, ())):
             columns[fact] = read(column)
     cells = {fact: column.tolist() for fact, column in columns.items()}
     return [
@@ -163,7 +153,13 @@ def _joined(parts: list[Field]) -> Field:
     )
 
 
-def _checked_size(field: Field) -> Field:
+def _checked(field: Field) -> Field:
+    highest = crop_named(field.crop).highest_t_ha or math.inf
+    if field.expected_yield is not None and not 0 < field.expected_yield <= highest:
+        raise InputError(
+            f"The field {field.label!r} has an `expected_yield` of {field.expected_yield:g}, which "
+            "its crop cannot give. Write it in t/ha, or leave it empty."
+        )
     if max(field.grid.shape) * PIXEL_M > LARGEST_SPAN_KM * 1000:
         raise InputError(
             f"The field {field.label!r} spans more than {LARGEST_SPAN_KM} km. If several fields "

@@ -4,7 +4,7 @@ Errors are in shares of the crop's mean. One is the sum of three parts: what the
 shares, what a farm shares in that season, and the field's own. Only the last averages out.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from statistics import NormalDist
 from typing import NamedTuple, Self
@@ -79,7 +79,8 @@ class Errors:
             max(_variance(_stratum(pixels, at_edge), level) - variance, 0)
             for at_edge in (False, True)
         )
-        return cls(*parts, inner, edge, _variance(pixels.within, level))
+        pattern = _variance(pixels.within, level)
+        return replace(cls(*parts), inner_pixel=inner, edge_pixel=edge, pattern=pattern)
 
     @property
     def unit(self) -> float:

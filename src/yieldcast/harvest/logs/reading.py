@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import pyarrow as pa
 
+from yieldcast.core.archives import on_disk
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.harvest.logs.clock import read_clock
@@ -56,7 +57,7 @@ def read_source(source: Source, settings: MonitorSettings) -> list[Log | InputEr
 
 
 def _sheets(source: Source) -> Iterator[Sheet | InputError]:
-    with source.on_disk() as paths:
+    with on_disk(source.entries) as paths:
         if source.kind == "table":
             yield read_tabular(paths[0], source.name)
         elif source.kind == "vector":

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import struct
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,21 +13,17 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
-from yieldcast.core.errors import InputError
 from yieldcast.core.table import Table
+from yieldcast.core.vectors import DAMAGE, damaged, identify
 from yieldcast.harvest.logs.sheet import NotALogError, Sheet
-
-_FORMATS = {
-    ".shp": ("shapefile", b"\0\0\x27\x0a"),
-    ".gpkg": ("GeoPackage", b"SQLite format 3"),
-    ".fgb": ("FlatGeobuf", b"fgb"),
-}
-_DAMAGE = (RuntimeError, ValueError, OSError, shapely.errors.ShapelyError)
 
 
 def read_vectors(paths: list[Path], name: str) -> Iterator[Sheet]:
     """A sheet for each layer. `paths` are the main file and those that go with it."""
-    kind, address = _identify(paths, name)
+    with paths[0].open("rb") as file:
+        if paths[0].suffix.lower() == ".json" and b"Feature" not in file.read(4096):
+            raise NotALogError(f"{name} is not GeoJSON.")
+    kind, address = identify(paths, name)
     try:
         with warnings.catch_warnings(action="ignore"):
             layers = [layer for layer, shape in pyogrio.list_layers(address) if shape]
@@ -43,8 +38,8 @@ def read_vectors(paths: list[Path], name: str) -> Iterator[Sheet]:
             frame = cells.drop_columns(geometry).to_pandas(date_as_object=False)
             table = Table(name if len(layers) == 1 else f"{name}:{layer}", frame)
             yield _with_sidecar(_sheet(table, kind, shapes, facts["crs"]), paths[-1])
-    except _DAMAGE as error:
-        raise _damaged(name, str(error).replace(address, name)) from None
+    except DAMAGE as error:
+        raise damaged(name, str(error).replace(address, name)) from None
     if not layers:
         raise NotALogError(f"{name} holds no shapes.")
 
@@ -54,47 +49,11 @@ def read_geoparquet(path: Path, name: str) -> Sheet:
 
     try:
         shapes = geopandas.read_parquet(path)
-    except (*_DAMAGE, KeyError, TypeError) as error:
-        raise _damaged(name, str(error)) from None
+    except (*DAMAGE, KeyError, TypeError) as error:
+        raise damaged(name, str(error)) from None
     table = Table(name, pd.DataFrame(shapes.drop(columns=shapes.geometry.name)))
     crs = shapes.crs.to_wkt() if shapes.crs else None
     return _sheet(table, "GeoParquet", shapes.geometry.to_numpy(), crs)
-
-
-def _identify(paths: list[Path], name: str) -> tuple[str, str]:
-    """The format, and an address that opens only as that: GDAL would follow a disguised link."""
-    with paths[0].open("rb") as file:
-        opening = file.read(4096)
-    if not opening.strip():
-        raise InputError(f"{name} is empty.")
-    if paths[0].suffix.lower() not in _FORMATS:
-        if paths[0].suffix.lower() == ".json" and b"Feature" not in opening:
-            raise NotALogError(f"{name} is not GeoJSON.")
-        return "GeoJSON", f"GeoJSON:{paths[0].absolute()}"
-    kind, signature = _FORMATS[paths[0].suffix.lower()]
-    if not opening.startswith(signature):
-        raise InputError(f"{name} is not a {kind}, whatever its name says. Export it again.")
-    if kind == "shapefile":
-        _refuse_short(paths, name)
-    return kind, str(paths[0].absolute())
-
-
-def _refuse_short(paths: list[Path], name: str) -> None:
-    """Each part of a shapefile states its own length. GDAL reads a short one without a word."""
-    for path in paths[:3]:
-        with path.open("rb") as file:
-            head = file.read(28).ljust(28, b"\xff")
-        if path.suffix.lower() == ".dbf":
-            count, start, width = struct.unpack_from("<IHH", head, 4)
-            stated = start + count * width
-        else:
-            stated = 2 * struct.unpack_from(">I", head, 24)[0]
-        if path.stat().st_size < stated:
-            raise _damaged(name, f"its {path.suffix} is shorter than its header says")
-
-
-def _damaged(name: str, cause: str) -> InputError:
-    return InputError(f"{name} is damaged or cut short ({cause[:160]}). Copy or export it again.")
 
 
 def _sheet(table: Table, kind: str, shapes: NDArray, crs: str | None) -> Sheet:

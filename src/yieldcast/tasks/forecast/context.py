@@ -66,7 +66,8 @@ class Context:
         assert weather is not None
         weather.fetch([(unit.position, unit.window) for unit in self._units])
         numbers: dict[tuple[Hashable, Window], int] = {}
-        spells, which = [], []
+        spells: list[tuple[pd.DataFrame, Window]] = []
+        which = []
         for unit in self._units:
             spell = weather.cell(unit.position), unit.window
             if spell not in numbers:

@@ -65,7 +65,7 @@ class Evidence:
             cells = _spread(np.flatnonzero(np.isfinite(yields) & region.ravel()), most_pixels)
         return Survey(
             field,
-            imagery and imagery.stack(field, unit.window),
+            imagery.stack(field, unit.window) if imagery else None,
             region,
             cells,
             yields[cells],

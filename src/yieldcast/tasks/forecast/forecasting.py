@@ -34,7 +34,7 @@ def forecast(
         measured = measured_units(inputs)
         teachers, wanted = measured.teachers, targets(inputs, measured)
         units = [unit for options in wanted for unit in options]
-        evidence = Evidence(inputs, teachers, units, model and model.features)
+        evidence = Evidence(inputs, teachers, units, model.features if model else None)
         likeliest = [options[0] for options in wanted]
         model = model or train_model(
             evidence, ladder(evidence, settings.learner, likeliest), settings

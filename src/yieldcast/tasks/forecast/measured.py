@@ -17,6 +17,7 @@ from yieldcast.tasks.forecast.cropping import crop_chances
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
 
+_NAMED = 5
 _UNLOGGED_SHARE = 0.25
 """Less than this is headland, ditch and loose drawing, not a part that awaits a forecast."""
 
@@ -49,7 +50,13 @@ def recorded_units(inputs: Inputs) -> list[Unit]:
         for record in records.itertuples()
     ]
     units = _with_farm_ground(units, inputs)
-    weighed = [_weighed(*pair) for pair in zip(units, records["production_t"], strict=True)]
+    aside: dict[str, list[str]] = defaultdict(list)
+    weighed = [_weighed(*pair, aside) for pair in zip(units, records["production_t"], strict=True)]
+    for why, names in aside.items():
+        notify(
+            "Records",
+            f"{len(names):,} are set aside, as {why}; such as {'; '.join(names[:_NAMED])}.",
+        )
     return [unit for unit in weighed if unit]
 
 
@@ -142,18 +149,15 @@ def _on_farm(total: Unit, fields: list[tuple[Field, dict[str, float]]]) -> Unit:
     )
 
 
-def _weighed(unit: Unit, production_t: float) -> Unit | None:
+def _weighed(unit: Unit, production_t: float, aside: dict[str, list[str]]) -> Unit | None:
     """With the yield worked out from tonnes, where the record gave no area of its own."""
     if unit.known_on is None or not math.isnan(unit.observed):
         return unit
-    subject = f"{unit.field or unit.farm}, {unit.season}"
     if not unit.area_ha > 0:
-        notify(subject, "this record gives tonnes but no area is known, so it is set aside.")
-        return None
-    observed = production_t / unit.area_ha
-    if observed > (crop_named(unit.crop).highest_t_ha or math.inf):
-        notify(
-            subject, f"its tonnes over its area are an impossible {observed:.0f} t/ha. Set aside."
-        )
-        return None
-    return dataclasses.replace(unit, observed=observed)
+        why = "they give tonnes and no area is known"
+    elif production_t / unit.area_ha > (crop_named(unit.crop).highest_t_ha or math.inf):
+        why = "their tonnes over their area are more than the crop can give"
+    else:
+        return dataclasses.replace(unit, observed=production_t / unit.area_ha)
+    aside[why].append(f"{unit.field or unit.farm}, {unit.season}")
+    return None

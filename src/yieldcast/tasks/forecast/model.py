@@ -64,8 +64,8 @@ class Model:
         if not path.is_file():
             raise InputError(f"{path}: no such file.")
         state = _state(path.read_bytes(), path)
-        rungs = {horizon: Forecaster.restore(rung) for horizon, rung in state["rungs"]}
-        return cls(**state | {"rungs": rungs})
+        rungs = {horizon: Forecaster.restore(rung) for horizon, rung in state.pop("rungs")}
+        return cls(rungs, **state)
 
     def rung_key(self, rung: int | None) -> str:
         """Changes whenever the rung's maps would."""

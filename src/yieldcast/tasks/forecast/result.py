@@ -178,7 +178,8 @@ class Forecast:
 
     @cached_property
     def main_rung(self) -> int | None:
-        return self.main_window and self.model.rung_for(self.main_window.horizon_on(self.as_of))
+        window = self.main_window
+        return self.model.rung_for(window.horizon_on(self.as_of)) if window else None
 
     @property
     def forecaster(self) -> Forecaster | None:

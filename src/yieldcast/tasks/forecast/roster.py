@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -132,13 +133,14 @@ def _carried_on(inputs: Inputs, measured: list[Unit]) -> Iterator[Unit]:
         if unit.season == last == begun - 1:
             window = inputs.calendar.window(unit.crop, begun, lat)
             notify(f"Season {last + 1}", f"nothing lists its crops, so those of {last} stand in.")
-            unmeasured = {"observed": float("nan"), "known_on": None}
-            yield dataclasses.replace(unit, season=last + 1, window=window, **unmeasured)
+            yield dataclasses.replace(
+                unit, season=begun, window=window, observed=math.nan, known_on=None
+            )
 
 
 def _with_crops(waiting: list[Unit], teachers: list[Unit], inputs: Inputs) -> list[list[Unit]]:
     """A field of unknown crop becomes one unit for each crop that it may be."""
-    spellings = {unit.crop_name: unit.crop for unit in teachers}
+    spellings = {unit.crop_name: unit.crop or "" for unit in teachers}
     counts = Counter(unit.crop_name for unit in teachers)
     usual = {spellings[crop]: count / len(teachers) for crop, count in counts.items()}
     unknown = [(u, u.boundary) for u in waiting if u.boundary and not u.crop and any(usual)]

@@ -64,7 +64,7 @@ class Sighting:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        return cls(**state | {"profile": Profile(**state["profile"])})
+        return cls(Profile(**state.pop("profile")), **state)
 
 
 def sight(survey: Survey) -> dict[str, Any]:

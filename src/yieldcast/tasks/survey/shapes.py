@@ -1,19 +1,19 @@
 """A vector file as field boundaries, or else as a log."""
 
 import dataclasses
-import warnings
 from collections.abc import Sequence
 
 import geopandas as gpd
 import numpy as np
-import pyogrio
 import shapely
 
 from yieldcast.core.boundaries import ID_COLUMNS, read_fields
+from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.names import fold
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.table import Table
+from yieldcast.core.vectors import read_layers
 from yieldcast.tasks.survey.candidate import Candidate, counted, listed
 from yieldcast.tasks.survey.findings import Finding, Kind, Question
 from yieldcast.tasks.survey.logs import as_logs
@@ -29,24 +29,14 @@ _SAME_GROUND = 0.5
 def as_shapes(candidate: Candidate) -> tuple[Finding, list[Field]]:
     sample = _sample(candidate)
     if sample is None or not _are_areas(sample):
-        found = as_logs(candidate)
-        if found.kind is Kind.UNKNOWN and "looks like field boundaries" in found.problem:
-            found = candidate.unknown("It seems to hold boundaries in a subfolder. Unpack it.")
-        if (
-            found.kind is Kind.UNKNOWN
-            and sample is not None
-            and (later := _later_layers(candidate))
-        ):
-            found = candidate.unknown(f"Its first layer has no fields. {later}")
-        return found, []
+        return as_logs(candidate), []
     if any({"rate", "rx"} & set(fold(column).split("_")) for column in sample.columns):
         return Finding(candidate.file, Kind.SKIPPED, problem="It is a map of rates."), []
     fields: list[Field] = []
 
     def read(settings: FieldSettings) -> dict[str, str]:
         fields.extend(read_fields(settings))
-        later = _later_layers(candidate)
-        return _described(fields) | ({"left out": later} if later else {})
+        return _described(fields)
 
     found = candidate.read(Kind.BOUNDARIES, FieldSettings, read)
     table = Table(candidate.file, sample.drop(columns=sample.geometry.name))
@@ -65,25 +55,16 @@ def repeats(fields: Sequence[Field], taken: Sequence[Field]) -> bool:
     return len(twice) > _SAME_GROUND * len(fields)
 
 
-def _sample(candidate: Candidate) -> gpd.GeoDataFrame | None:
+def _sample(candidate: Candidate, layer: str | None = None) -> gpd.GeoDataFrame | None:
     """None for whatever cannot be opened so. The log reader then says why."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            if candidate.path.suffix.lower() == ".parquet":
-                return gpd.read_parquet(candidate.path).head(_SAMPLED_SHAPES)
-            shapes = pyogrio.read_dataframe(candidate.path, max_features=_SAMPLED_SHAPES)
-    except (RuntimeError, ValueError, IndexError, OSError, shapely.errors.ShapelyError):
+        return next(
+            (shapes for _, shapes in read_layers(candidate.path, layer, _SAMPLED_SHAPES)), None
+        )
+    except AmbiguousError as question:
+        return _sample(candidate, question.choices[0])
+    except InputError:
         return None
-    return shapes if isinstance(shapes, gpd.GeoDataFrame) else None
-
-
-def _later_layers(candidate: Candidate) -> str:
-    """A run reads a file's first layer only."""
-    layers = (
-        [] if candidate.path.suffix.lower() == ".parquet" else pyogrio.list_layers(candidate.path)
-    )
-    names = listed(name for name, shape in layers[1:] if shape)
-    return names and f"To use the layers after it ({names}), save each as a file of its own."
 
 
 def _are_areas(sample: gpd.GeoDataFrame) -> bool:

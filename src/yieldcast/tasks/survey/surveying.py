@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from yieldcast.core.boundaries import VECTOR_SUFFIXES
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.tables import TABLE_SUFFIXES
+from yieldcast.core.vectors import VECTOR_SUFFIXES
 from yieldcast.core.workers import each
 from yieldcast.imagery.archive import CATALOGUE_SUFFIXES
 from yieldcast.imagery.listing import IMAGERY_SUFFIXES

@@ -105,8 +105,8 @@ def forecast_table(
     model: Model | None = None,
 ) -> TableForecast:
     with collecting() as notices:
-        rows = read_rows(table, roles, as_of, model and model.features)
-        grouping = Grouping.of(rows, model and model.rungs[0].pattern is not None)
+        rows = read_rows(table, roles, as_of, model.features if model else None)
+        grouping = Grouping.of(rows, bool(model.rungs[0].pattern) if model else None)
         if model is None:
             trained = {0: train_on(grouping, settings)}
             model = Model(trained, settings.learner, settings.interval, columns=roles._asdict())
