@@ -24,10 +24,8 @@ from yieldcast.tasks.forecast.forecasting import forecast
 from yieldcast.tasks.forecast.roster import measured_units
 from yieldcast.tasks.forecast.training import train_model
 from yieldcast.tasks.inputs import Inputs
-from yieldcast.tasks.studies.multi_date import BANDS, INDICES, MODEL_DAYS
-from yieldcast.tasks.studies.project_samples import EDGE_M, scenes_before_harvest
-from yieldcast.tasks.studies.samples import with_indices
-from yieldcast.tasks.studies.scenes import ClearScenes, as_pixels
+from yieldcast.tasks.studies.multi_date import multi_date_features
+from yieldcast.tasks.studies.project_samples import EDGE_M
 
 AS_OF = "2018-08-01"
 
@@ -57,12 +55,8 @@ def pixel_table(inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
 
 def study_features(inputs: Inputs, harvest: Harvest, pixels: np.ndarray) -> pd.DataFrame:
     field = harvest.of.field
-    scenes = ClearScenes(inputs.imagery.stack(field, harvest.of.window).open(), field)
-    days, layout = scenes_before_harvest(scenes, harvest.known_on), as_pixels(pixels)
-    spectra = (scenes.spectrum(days[dbh], layout) for dbh in MODEL_DAYS)
-    return pd.concat(
-        [with_indices(s, BANDS, INDICES, "B08") for s in spectra], axis=1, ignore_index=True
-    )
+    series = inputs.imagery.stack(field, harvest.of.window).open()
+    return multi_date_features(series, field, harvest.known_on)[pixels[field.inside]]
 
 
 def forest(features: pd.DataFrame, labels: pd.Series, test: pd.Series) -> np.ndarray:

@@ -18,8 +18,10 @@ from .core.errors import InputError as InputError
 from .core.errors import ServiceError as ServiceError
 from .core.errors import StoreError as StoreError
 from .core.errors import YieldcastError as YieldcastError
+from .models.registry import make_learner as make_learner
 from .tasks.crops.result import CropMap as CropMap
 from .tasks.forecast.result import Forecast as Forecast
+from .tasks.studies.result import Study as Study
 from .tasks.survey.findings import Survey as Survey
 from .tasks.tabular.forecasting import TableForecast as TableForecast
 from .tasks.zones.prescription import Prescription as Prescription

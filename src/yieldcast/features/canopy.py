@@ -17,7 +17,7 @@ from yieldcast.weather.quantities import day_number
 STEPS = (300, 240, 195, 165, 150, 135, 120, 105, 90, 75, 60, 45, 30, 15, 0)
 """Days before the season's usual end: every 15 while the crop grows, fewer through the winter."""
 EDGE_FEATURES = ("edge within 10 m", "edge within 20 m", "edge within 30 m")
-_GROWING, _LOOK_BACK = 165, 60
+_GROWING, _RIPE, _LOOK_BACK = 165, 45, 60
 _BARE_SOIL, _THIN_CANOPY = 0.15, 0.3
 
 
@@ -27,14 +27,19 @@ def steps_to(horizon: int) -> list[int]:
     return [step for step in STEPS if horizon < step <= earliest] + [horizon]
 
 
+def _level_steps(horizon: int) -> list[int]:
+    """In the last weeks, whole fields differ mostly by which have been cut already."""
+    return steps_to(max(horizon, _RIPE))
+
+
 def level_names(horizon: int) -> list[str]:
-    moments = [*map(str, steps_to(horizon)), "peak", "mean"]
+    moments = [*map(str, _level_steps(horizon)), "peak", "mean"]
     return [f"{signal}@{when}" for signal in SIGNALS for when in moments]
 
 
 def level_features(profile: Profile, window: Window, horizon: int, cut: dt.date) -> NDArray:
     """The field's mean canopy, in the order of `level_names`, from scenes up to `cut`."""
-    steps = np.array(steps_to(horizon))
+    steps = np.array(_level_steps(horizon))
     means, until = profile.means[None], profile.means_until[None]
     curves = _on_steps(means, until, profile.days, window, steps, cut)[0]
     return np.column_stack([curves, curves.max(axis=1), curves.mean(axis=1)]).ravel()

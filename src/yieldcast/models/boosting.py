@@ -35,7 +35,7 @@ class XGBoostLearner(Learner):
     ) -> Iterator[NDArray]:
         """Bin the rows once, and read every number of trees from the fit with the most."""
         train = float_matrix(X)
-        held = np.ascontiguousarray(_filled(float_matrix(test), _stand_ins(train)))
+        held = np.ascontiguousarray(filled(float_matrix(test), stand_ins_for(train)))
         binned: dict[int, xgboost.DMatrix] = {}
 
         def stages(settings: Settings, counts: list[int]) -> Iterator[NDArray]:
@@ -61,7 +61,7 @@ class XGBoostLearner(Learner):
         # `min_child_weight` and the penalties count in rows, whatever the weights' scale.
         relative = weights / weights.mean() if np.ptp(weights) else None
         self.booster_ = self._boosted(self._binned(X, y, relative)).reset()
-        self.stand_ins_ = _stand_ins(X)
+        self.stand_ins_ = stand_ins_for(X)
 
     def _binned(self, X: NDArray, y: NDArray, weights: NDArray | None = None) -> xgboost.DMatrix:
         return xgboost.QuantileDMatrix(
@@ -77,10 +77,10 @@ class XGBoostLearner(Learner):
         return booster
 
     def _predict(self, X: NDArray) -> NDArray:
-        return self.booster_.inplace_predict(_filled(X, self.stand_ins_))
+        return self.booster_.inplace_predict(filled(X, self.stand_ins_))
 
     def _contributions(self, X: NDArray) -> NDArray:
-        return tree_shap(self.booster_, _filled(X, self.stand_ins_))
+        return tree_shap(self.booster_, filled(X, self.stand_ins_))
 
     def _state(self) -> dict[str, Any]:
         return {"booster": bytes(self.booster_.save_raw("ubj")), "stand_ins": self.stand_ins_}
@@ -88,16 +88,3 @@ class XGBoostLearner(Learner):
     def _restore(self, state: dict[str, Any]) -> None:
         self.booster_ = xgboost.Booster(model_file=bytearray(state["booster"]))
         self.stand_ins_ = state["stand_ins"]
-
-
-def _stand_ins(X: NDArray) -> NDArray:
-    """The mean of each feature that has no gap; NaN for the others, whose gaps the trees learn.
-
-    XGBoost takes a gap that it never met for the highest value, so a clouded field would be
-    forecast as the greenest.
-    """
-    return X.mean(axis=0, dtype=float).astype(np.float32)
-
-
-def _filled(X: NDArray, stand_ins: NDArray) -> NDArray:
-    return np.where(np.isnan(X), stand_ins, X)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from yieldcast.models.learner import Learner
+from yieldcast.models.learner import Learner, filled, stand_ins_for
 from yieldcast.models.ridge import Ridge, fit_ridge, group_sums
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ class DefaultLearner(Learner):
 
     def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None:
         self.ridge_ = fit_ridge(X, y, weights, groups)
+        self.stand_ins_ = stand_ins_for(X)
         self.booster_: xgboost.Booster | None = None
         if self.trees and X.shape[1] and weights.sum() >= _FEWEST_ROWS_FOR_TREES:
             left = y - self.ridge_.predict(X)
@@ -55,14 +56,14 @@ class DefaultLearner(Learner):
             "base_score": 0,
             "seed": self.seed,
         }
-        data = xgboost.QuantileDMatrix(_bounded(X), left, weight=weights, max_bin=32)
+        data = xgboost.QuantileDMatrix(X, left, weight=weights, max_bin=32)
         return xgboost.train(settings, data, int(np.clip(np.sqrt(rows), 15, 100)))
 
     def _predict(self, X: NDArray) -> NDArray:
         linear = self.ridge_.predict(X)
         if self.booster_ is None or not len(X):
             return linear
-        return linear + self.booster_.inplace_predict(_bounded(X))
+        return linear + self.booster_.inplace_predict(filled(X, self.stand_ins_))
 
     def _contributions(self, X: NDArray) -> NDArray:
         ridge = self.ridge_
@@ -73,20 +74,16 @@ class DefaultLearner(Learner):
             return values
         from yieldcast.models.tree_shap import tree_shap
 
-        return values + tree_shap(self.booster_, _bounded(X))
+        return values + tree_shap(self.booster_, filled(X, self.stand_ins_))
 
     def _state(self) -> dict[str, Any]:
         trees = None if self.booster_ is None else bytes(self.booster_.save_raw())
-        return {"ridge": self.ridge_._asdict(), "trees": trees}
+        return {"ridge": self.ridge_._asdict(), "trees": trees, "stand_ins": self.stand_ins_}
 
     def _restore(self, state: dict[str, Any]) -> None:
         self.ridge_, self.booster_ = Ridge(**state["ridge"]), None
+        self.stand_ins_ = state["stand_ins"]
         if state["trees"] is not None:
             import xgboost
 
             self.booster_ = xgboost.Booster(model_file=bytearray(state["trees"]))
-
-
-def _bounded(X: NDArray) -> NDArray:
-    """XGBoost refuses infinities, and takes NaN as missing."""
-    return np.where(np.isinf(X), np.nan, X) if np.isinf(X).any() else X

@@ -53,6 +53,12 @@ class Forecaster:
     def pattern(self) -> PatternModel | None:
         return self.level.pattern
 
+    @property
+    def notes(self) -> set[str]:
+        """What its learners say of their fits, such as how they sampled."""
+        within = self.pattern.learner.note_ if self.pattern else ""
+        return {self.level.learner.note_, within} - {""}
+
     def predict(
         self, examples: Examples, rows: NDArray, unseen: NDArray[np.bool_] | bool = False
     ) -> pd.DataFrame:

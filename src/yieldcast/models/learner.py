@@ -129,3 +129,16 @@ def float_matrix(X: Features) -> NDArray[np.float32]:
         raise InputError(f"A learner takes only columns of numbers: {error}.") from None
     infinite = np.isinf(matrix)
     return np.where(infinite, np.float32("nan"), matrix) if infinite.any() else matrix
+
+
+def stand_ins_for(X: NDArray) -> NDArray:
+    """The mean of each feature that has no gap; NaN for the others, whose gaps the trees learn.
+
+    XGBoost takes a gap that it never met for the highest value, so a clouded field would be
+    forecast as the greenest.
+    """
+    return X.mean(axis=0, dtype=float).astype(np.float32)
+
+
+def filled(X: NDArray, stand_ins: NDArray) -> NDArray:
+    return np.where(np.isnan(X), stand_ins, X)

@@ -155,9 +155,11 @@ def _neighbourhoods(units: pd.DataFrame) -> list[list[str]]:
 
 def _neighbour_effects(units: pd.DataFrame, residuals: NDArray) -> dict[str, float]:
     effects: dict[str, float] = {}
+    weights = _weights(units)
     for keys in _neighbourhoods(units):
         names, members = np.unique(keys, return_inverse=True)
-        effect = np.bincount(members, residuals) / (np.bincount(members) + _NEIGHBOUR_DOUBT)
+        effect = np.bincount(members, weights * residuals)
+        effect /= np.bincount(members, weights) + _NEIGHBOUR_DOUBT
         residuals = residuals - effect[members]
         effects |= dict(zip(names.tolist(), effect.tolist(), strict=True))
     effects.pop("", None)

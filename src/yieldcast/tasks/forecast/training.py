@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from yieldcast.core.digest import digest
+from yieldcast.core.journal import notify
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.features.canopy import STEPS
 from yieldcast.features.examples import Examples
@@ -45,8 +46,11 @@ def train_model(
     jobs = {key: partial(evidence.lesson, horizon) for horizon, key in keys.items()}
     shelf.fill(jobs, partial(_trained, settings, hold_out), "Training and testing")
     states = {horizon: shelf.get(key) for horizon, key in keys.items()}
+    rungs = {horizon: Forecaster.restore(state) for horizon, state in states.items() if state}
+    for note in sorted({note for rung in rungs.values() for note in rung.notes}):
+        notify(settings.learner, note)
     return Model(
-        {horizon: Forecaster.restore(state) for horizon, state in states.items() if state},
+        rungs,
         settings.learner,
         settings.interval,
         max(filter(None, (unit.known_on for unit in evidence.units)), default=None),

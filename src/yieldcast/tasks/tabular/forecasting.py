@@ -93,6 +93,8 @@ def train_on(
             f"{measured} measured rows are too few to train and test on: it takes three fields or "
             "rows, of one crop or its relatives."
         )
+    for note in sorted(forecaster.notes):
+        notify(settings.learner, note)
     return forecaster
 
 
