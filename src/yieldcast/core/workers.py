@@ -1,12 +1,16 @@
 """Where batches of work run: on this machine's threads unless another executor is set."""
 
+import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
+
+import numpy  # noqa: F401  The controller finds only the libraries that are already loaded.
+from threadpoolctl import ThreadpoolController
 
 from yieldcast.core.journal import track
 
@@ -47,10 +51,7 @@ def each(
 def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     waiting: deque[Future[R]] = deque()
     with ExitStack() as stack:
-        executor, slots = _executor.get() or (
-            stack.enter_context(ThreadPoolExecutor(threads)),
-            threads,
-        )
+        executor, slots = _executor.get() or (_threads(stack, threads), threads)
         stack.callback(lambda: [future.cancel() for future in waiting])
         for item in items:
             waiting.append(executor.submit(work, item))
@@ -58,3 +59,18 @@ def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Itera
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def _threads(stack: ExitStack, count: int) -> Executor:
+    stack.enter_context(plain_algebra())
+    return stack.enter_context(ThreadPoolExecutor(count))
+
+
+def plain_algebra() -> AbstractContextManager[object]:
+    """One thread for linear algebra. On small matrices more only wait, and spin as they do."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

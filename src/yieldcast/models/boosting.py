@@ -8,7 +8,14 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
-from yieldcast.models.learner import Features, Learner, Settings, float_matrix
+from yieldcast.models.learner import (
+    Features,
+    Learner,
+    Settings,
+    filled,
+    float_matrix,
+    stand_ins_for,
+)
 from yieldcast.models.staging import by_stages
 from yieldcast.models.tree_shap import tree_shap
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import xgboost
 
 _FEWEST_ROWS_FOR_TREES = 200
+_CELLS_FOR_THREADS = 1_000_000
 _MOSTLY_BETWEEN = 0.8
 
 
@@ -28,9 +29,10 @@ class DefaultLearner(Learner):
 
     def _fit(self, X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> None:
         self.ridge_ = fit_ridge(X, y, weights, groups)
-        self.stand_ins_ = stand_ins_for(X)
+        self.stand_ins_ = np.empty(0, np.float32)
         self.booster_: xgboost.Booster | None = None
         if self.trees and X.shape[1] and weights.sum() >= _FEWEST_ROWS_FOR_TREES:
+            self.stand_ins_ = stand_ins_for(X)
             left = y - self.ridge_.predict(X)
             self.booster_ = self._boost(self._without_group_marks(X, groups), left, weights)
 
@@ -39,13 +41,14 @@ class DefaultLearner(Learner):
         sizes = np.bincount(groups)
         if len(sizes) == len(X):
             return X
-        between = (group_sums(self.ridge_.standardised(X), groups) ** 2).T @ (1 / sizes) / len(X)
+        sums = group_sums(self.ridge_.standardised(X), groups, np.ones(len(X), np.float32))
+        between = (sums**2).T @ (1 / sizes) / len(X)
         return np.where(between > _MOSTLY_BETWEEN, np.nan, X)
 
     def _boost(self, X: NDArray, left: NDArray, weights: NDArray) -> "xgboost.Booster":
         import xgboost
 
-        rows = weights.sum()
+        rows, threads = weights.sum(), 0 if X.size > _CELLS_FOR_THREADS else 1
         settings = {
             "max_depth": int(np.clip(np.log2(rows) - 8, 2, 6)),
             "learning_rate": 0.1,
@@ -55,8 +58,9 @@ class DefaultLearner(Learner):
             "max_bin": 32,
             "base_score": 0,
             "seed": self.seed,
+            "nthread": threads,
         }
-        data = xgboost.QuantileDMatrix(X, left, weight=weights, max_bin=32)
+        data = xgboost.QuantileDMatrix(X, left, weight=weights, max_bin=32, nthread=threads)
         return xgboost.train(settings, data, int(np.clip(np.sqrt(rows), 15, 100)))
 
     def _predict(self, X: NDArray) -> NDArray:

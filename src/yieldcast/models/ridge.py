@@ -7,6 +7,7 @@ differ are averaged over by their evidence, which needs no further split of the 
 
 from typing import NamedTuple
 
+import numba
 import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
@@ -15,7 +16,7 @@ _PENALTIES = np.geomspace(0.5, 500, 13)
 """Per column: from the noise being half the signal, to there being next to no signal."""
 _GROUP_SHARES = (0.0, 0.1, 0.4, 1.5)
 """The variance between groups, as a multiple of that within them."""
-_FARTHEST = 4.0
+_FARTHEST = np.float32(4)
 """Standard deviations beyond which a value says no more, so that one odd input cannot run away."""
 
 
@@ -26,7 +27,9 @@ class Ridge(NamedTuple):
     intercept: float
 
     def standardised(self, X: NDArray) -> NDArray[np.float32]:
-        return _standardised(X, self.centre, self.spread)
+        scores = np.empty(X.shape, np.float32)
+        _standardise(_row_major(X), self.centre, self.spread, scores)
+        return scores
 
     def predict(self, X: NDArray) -> NDArray:
         return self.standardised(X) @ self.slopes + self.intercept
@@ -34,13 +37,18 @@ class Ridge(NamedTuple):
 
 def fit_ridge(X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> Ridge:
     """`weights` count independent observations."""
+    X = _row_major(X)
     centre, spread = _moments(X)
+    roots = np.sqrt(weights).astype(np.float32)
     rows = np.empty((len(X), X.shape[1] + 2), np.float32)
-    rows[:, :-2], rows[:, -2], rows[:, -1] = _standardised(X, centre, spread), y - y.mean(), 1
-    weighted = rows * weights[:, None].astype(np.float32)
-    gram = (weighted.T @ rows).astype(float)
-    sums = group_sums(weighted, groups)
-    shares = _GROUP_SHARES if 1 < len(sums) < len(y) else (0.0,)
+    _standardise(X, centre, spread, rows)
+    rows[:, -2], rows[:, -1] = y - y.mean(), 1
+    rows *= roots[:, None]
+    gram, sums = (rows.T @ rows).astype(float), group_sums(rows, groups, roots)
+    groups_differ = (
+        1 < len(sums) < len(y) and np.abs(sums[:, -2] / sums[:, -1]).max() > y.std() / 1e3
+    )
+    shares = _GROUP_SHARES if groups_differ else (0.0,)
     fits = [_fits(gram, sums, share) for share in shares]
     evidence, solutions = (np.concatenate(part) for part in zip(*fits, strict=True))
     belief = np.exp(evidence - evidence.max())
@@ -48,9 +56,9 @@ def fit_ridge(X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> Ridg
     return Ridge(centre, spread, np.array(slopes, np.float32), intercept + y.mean())
 
 
-def group_sums(rows: NDArray, groups: NDArray) -> NDArray:
-    members = np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))
-    return (scipy.sparse.csr_array(members) @ rows).astype(float)
+def group_sums(rows: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
+    members = scipy.sparse.csc_array((weights, groups, np.arange(len(groups) + 1)))
+    return (members @ rows).astype(float)
 
 
 def _fits(gram: NDArray, sums: NDArray, share: float) -> tuple[NDArray, NDArray]:
@@ -73,18 +81,33 @@ def _fits(gram: NDArray, sums: NDArray, share: float) -> tuple[NDArray, NDArray]
     return evidence, np.column_stack([slopes, means[-1] - slopes @ means[:-1]])
 
 
+def _row_major(X: NDArray) -> NDArray:
+    """The one kind of array that the kernels see, so that each is compiled once."""
+    view = np.ascontiguousarray(X).view()
+    view.flags.writeable = False
+    return view
+
+
+@numba.njit(cache=True, nogil=True)
 def _moments(X: NDArray) -> tuple[NDArray, NDArray]:
-    """Each column's mean and spread. A constant or empty column's spread is infinite."""
-    known = np.isfinite(X)
-    counts = np.maximum(known.sum(0), 1)
-    centre = (np.where(known, X, 0).sum(0, dtype=float) / counts).astype(np.float32)
-    departures = np.where(known, X - centre, 0)
-    spread = np.sqrt(np.einsum("ij,ij->j", departures, departures) / counts)
-    return centre, np.where(spread > 1e-6 * np.abs(centre), spread, np.inf).astype(np.float32)
+    """Each column's mean and spread, past its gaps. A constant or empty one's spread is infinite."""
+    counts, sums, squares = np.zeros((3, X.shape[1]))
+    for row in X:
+        for column, value in enumerate(row):
+            known = np.float64(value) if value == value else 0.0
+            counts[column] += value == value
+            sums[column] += known
+            squares[column] += known * known
+    centre = sums / np.maximum(counts, 1)
+    spread = np.sqrt(np.maximum(squares / np.maximum(counts, 1) - centre**2, 0))
+    spread[spread <= 1e-6 * np.abs(centre)] = np.inf
+    return centre.astype(np.float32), spread.astype(np.float32)
 
 
-def _standardised(X: NDArray, centre: NDArray, spread: NDArray) -> NDArray[np.float32]:
-    scores = X - centre
-    scores /= spread
-    scores[np.isnan(scores)] = 0
-    return np.clip(scores, -_FARTHEST, _FARTHEST, out=scores)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _standardise(X: NDArray, centre: NDArray, spread: NDArray, out: NDArray) -> None:
+    """Standard scores into the first columns of `out`. A gap scores as usual."""
+    for row in range(len(X)):
+        for column in range(len(centre)):
+            score = (X[row, column] - centre[column]) / spread[column]
+            out[row, column] = max(min(score, _FARTHEST), -_FARTHEST) if score == score else 0

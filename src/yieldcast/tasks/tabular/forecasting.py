@@ -2,7 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +10,10 @@ import pandas as pd
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag, join_flags
-from yieldcast.core.journal import Notice, collecting, notify, track
+from yieldcast.core.journal import Notice, collecting, notify
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.table import Table
+from yieldcast.core.workers import each
 from yieldcast.models.fitting import train
 from yieldcast.models.forecaster import Forecaster
 from yieldcast.skill.intervals import PARTS, normal_reach
@@ -87,7 +88,9 @@ def train_on(
             "rows were held out at random, which flatters if they are neighbours. "
             "Give --field and --season to hold out whole ones.",
         )
-    (forecaster,) = (train(lesson, settings, hold_out) for _ in track([0], "Training and testing"))
+    (forecaster,) = each(
+        partial(train, settings=settings, hold_out=hold_out), [lesson], "Training and testing"
+    )
     if forecaster is None:
         raise InputError(
             f"{measured} measured rows are too few to train and test on: it takes three fields or "
