@@ -34,7 +34,7 @@ def write_farms(folder, farms=15, seasons=(2023,), seed=0):
             )
     for season in seasons:
         mixes = {f"farm {farm}": rng.choice(list(PEAKS), 2, replace=False) for farm in range(farms)}
-        days = np.arange(65, 280, 10)
+        days = np.arange(65, 200, 10)
         dates = [dt.date(season, 1, 1) + dt.timedelta(int(day)) for day in days]
         for farm, field, shape in shapes:
             crop = rng.choice(mixes[farm])

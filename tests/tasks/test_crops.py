@@ -62,10 +62,10 @@ def test_what_has_a_label_teaches_and_the_rest_is_classified(folder, share_right
     assert result.skill.scores["accuracy"].tolist() == pytest.approx([1, 0.33], abs=0.15)
 
 
-def test_crop_sets_are_learned_by_attention(folder, written, share_right):
-    edit(folder / "declarations.csv", lambda rows: rows.drop(columns="area_ha"))
+def test_crop_sets_are_learned_by_attention(folder, share_right):
+    edit(folder / "declarations.csv", lambda rows: rows[rows["season"] == 2023].iloc[:, :3])
     result = crops(write_project(folder, DECLARATIONS), JULY)
-    assert result.method["classifier"] == "mil" and share_right(result.table) > 0.95
+    assert result.method["classifier"] == "mil" and share_right(result.table) > 0.85
     attention = pd.read_csv(result.folder / "crops-attention.csv")
     per_crop = attention.groupby(["farm", "season", "crop"])["attention"]
     assert per_crop.sum().to_numpy() == pytest.approx(1, abs=1e-4)

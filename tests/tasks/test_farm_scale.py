@@ -50,10 +50,10 @@ def test_the_chain_is_scored_against_true_crops(study):
     assert chain.loc["true crops", "by crop"] < wrong["by crop"]
 
 
-def test_an_early_hybrid_is_given_nothing_from_later(truth, tmp_path):
+def test_an_early_hybrid_is_given_nothing_from_later(truth):
     seen = []
     for as_of in ("2023-05-23", truth.as_of):  # The last day of week 21, and a year later.
-        with open_inputs(truth.folder, as_of, tmp_path / str(as_of)) as inputs:
+        with open_inputs(truth.folder, as_of, None) as inputs:
             district, lab = District(inputs, None), Lab(inputs, StudyOptions(), BRIEF)
             unit = district.harvests.query("season == 2022").head(1).reset_index(drop=True)
             unit = unit.assign(
