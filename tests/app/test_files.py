@@ -173,3 +173,11 @@ def test_a_run_that_fails_says_why(app, project):
     text = Page(app.get("/").text).text
     assert "The run stopped." in text
     assert "lost.geojson" in text
+
+
+def test_the_demo_is_kept_apart_from_the_user_s_files(app, project):
+    assert "Simulated data." in app.post("/demo/start").text
+    wait_for(lambda: app.session.run.stages)
+    assert "Go on with the demo" in app.post("/run/cancel").text
+    assert "Start with your fields" in app.post("/demo/leave").text
+    assert [path.name for path in project.iterdir()] == ["out"]

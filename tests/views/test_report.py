@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from PIL import Image
 
 from support.pages import HOSTILE_NAMES, Page, rename_fields
@@ -13,6 +14,9 @@ from yieldcast.api.run import forecast, run
 from yieldcast.core.flags import Flag
 from yieldcast.simulate.farm import TINY_FARM, write_farm
 from yieldcast.views.panels.colours import Ramp
+from yieldcast.views.panels.drawing import closed_up
+from yieldcast.views.panels.measures import Measure
+from yieldcast.views.panels.trust import trust_of
 from yieldcast.views.report import MOST, report_html
 
 TWO_CROPS = dataclasses.replace(TINY_FARM, crops=("wheat", "barley"), farms=2)
@@ -170,6 +174,27 @@ def test_a_table_s_report(tmp_path):
     assert "Whole seasons were held out, 5 in all" in page.text
     assert len(page.all("img")) == 1
     assert not page.all("script")
+
+
+def test_a_range_that_failed_its_tests_is_called_too_narrow(result):
+    def caveats(coverage):
+        skill = result.forecaster.skill
+        skill = dataclasses.replace(skill, scores=skill.scores.assign(coverage=coverage))
+        forecaster = dataclasses.replace(result.forecaster, skill=skill)
+        return " ".join(trust_of(forecaster, 0.9, Measure("t/ha"), "field").caveats)
+
+    assert "Allow for a wider one" in caveats(0.6)
+    assert "Allow for a wider one" not in caveats(0.88)
+
+
+def test_far_flung_groups_are_drawn_closer_and_each_keeps_its_layout():
+    corners = np.array([[90_000, 0], [0, 0], [110, 50]])
+    squares = shapely.box(*corners.T, *(corners + 100).T)
+    moved = shapely.bounds(closed_up(squares))
+    np.testing.assert_allclose(moved[:, :2], [[255, 0], [0, 0], [110, 50]])
+    np.testing.assert_allclose(moved[:, 2:] - moved[:, :2], 100)
+    assert closed_up(squares[1:]) is None
+    assert closed_up(squares[:1]) is None
 
 
 def test_an_even_field_looks_even():

@@ -19,7 +19,7 @@ from yieldcast.views.panels.fields import (
     shared_flags,
 )
 from yieldcast.views.panels.measures import Measure, Measures
-from yieldcast.views.panels.overview import overview
+from yieldcast.views.panels.overview import Frame, overview
 from yieldcast.views.panels.totals import Totals, headline
 from yieldcast.views.panels.trust import forecast_trust, trust_of
 
@@ -57,7 +57,7 @@ def report_html(forecast: Forecast, units: str = "t/ha") -> str:
         rows=_largest(table, MOST.rows),
         shared_flags=shared_flags(table["flags"]),
         flags=flags_in(table["flags"]),
-        overview=overview(_largest(table, MOST.shapes), harvested, tallness=0.5),
+        overview=overview(_largest(table, MOST.shapes), harvested, Frame(0.5, may_close_up=True)),
         cards=cards,
         links={card.row.Index: f"#field-{card.row.Index}" for card in cards},
         trust=forecast_trust(forecast, measures),

@@ -19,7 +19,7 @@ from yieldcast.views.panels.fields import (
 )
 from yieldcast.views.panels.measures import Measure
 from yieldcast.views.panels.movement import movement_chart
-from yieldcast.views.panels.overview import overview
+from yieldcast.views.panels.overview import Frame, overview
 from yieldcast.views.panels.totals import Totals, headline
 
 _ROWS_A_PAGE = 50
@@ -46,7 +46,7 @@ def show(request: Request) -> Response:
         view=view,
         headline=headline(forecast, rows, view.measures),
         totals=Totals.of(forecast),
-        overview=overview(rows, harvested, tallness=0.95),
+        overview=overview(rows, harvested, Frame(0.95)),
         map_links=_links(request, rows) | _links(request, harvested),
         shared_flags=shared_flags(rows["flags"]),
         flags=flags_in(rows["flags"]),

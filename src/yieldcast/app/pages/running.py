@@ -38,14 +38,12 @@ def show(request: Request) -> Response:
         run=run,
         obstacle=obstacle,
         services=_services(session) if session.project.exists() else [],
-        day=day or dt.date.today(),
+        day=day or (None if session.in_demo else dt.date.today()),
         earlier=earlier,
     )
 
 
 def start(session: Session, form: Form) -> str:
-    if session.in_demo and not session.project.exists():
-        return start_demo(session, form)
     session.start(parse_day(form.get("as_of") or None, "The date"))
     return "/run"
 

@@ -5,6 +5,7 @@ const WORLD = 2 * Math.PI * 6378137;
 const TILE_PIXELS = 256;
 const DEEPEST_TILES = 18;
 const NARROWEST = 100;
+const DOT_ZOOM = 6;
 const DRAG_PIXELS = 4;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
@@ -18,6 +19,7 @@ export function enableMap(panel) {
   const tiles = svg.insertBefore(document.createElementNS(svg.namespaceURI, "g"), svg.firstChild);
   const baseMap = panel.querySelector("[data-tiles]");
   const scale = () => svg.getScreenCTM().a;
+  const under = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
   let settling;
 
   function moved() {
@@ -64,10 +66,15 @@ export function enableMap(panel) {
     // Until the map is in use, the wheel scrolls the page past it.
     if (!(event.ctrlKey || svg.matches(".zoomed, :focus"))) return;
     event.preventDefault();
-    const about = new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
-    zoom(event.deltaY < 0 ? 1.25 : 0.8, about);
+    zoom(event.deltaY < 0 ? 1.25 : 0.8, under(event));
   }, { passive: false });
   enableDragging(svg, (right, down) => pan(-right / scale(), -down / scale()));
+  svg.addEventListener("click", (event) => {
+    // Dots may hide one another, so one with a boundary under it leads closer in.
+    if (event.defaultPrevented || !(event.target.dataset.span > 0)) return;
+    event.preventDefault();
+    zoom(DOT_ZOOM, under(event));
+  });
   new ResizeObserver(moved).observe(svg);
 }
 

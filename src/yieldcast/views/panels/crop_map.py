@@ -8,7 +8,7 @@ import shapely
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.views.panels.overview import Overview, crop_layer, draw
 
-_MOST_AROUND = 40
+_MOST_AROUND, _FARTHEST_DEGREES = 40, 0.015
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def crop_card(unit: Unit, fields: pd.DataFrame, crops: list[str]) -> CropCard | 
         return None
     own = fields[is_own].iloc[0]
     distance = pd.Series(shapely.distance(fields["geometry"].to_numpy(), own["geometry"]))
-    near = fields.iloc[distance.nsmallest(_MOST_AROUND).index]
+    near = fields.iloc[distance[distance < _FARTHEST_DEGREES].nsmallest(_MOST_AROUND).index]
     near = near.assign(
         name=near["field"].where(is_own, ""), tip=near["field"] + ": " + near["crop"]
     )

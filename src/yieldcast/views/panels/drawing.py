@@ -6,6 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+_GAP_KEPT = 0.15
+"""The widest gap left between groups, as a share of the length that the shapes themselves take."""
+_WORTH_CLOSING = 4
+
 
 class Ruler(NamedTuple):
     label: str
@@ -35,3 +39,22 @@ def svg_paths(shapes: np.ndarray) -> list[str]:
         paths[owner] += f"M{points[start, 0]} {points[start, 1]}l{moves}z"
         start += count
     return paths
+
+
+def closed_up(shapes: np.ndarray) -> np.ndarray | None:
+    """The shapes with the empty stretches between far-flung groups cut short, each in its order.
+
+    None unless that lets them be drawn several times as large.
+    """
+    bounds = shapely.bounds(shapes)
+    order = np.argsort(bounds[:, :2], axis=0)
+    starts, ends = (np.take_along_axis(part, order, axis=0) for part in np.hsplit(bounds, 2))
+    gaps = np.maximum(starts[1:] - np.maximum.accumulate(ends)[:-1], 0)
+    extent = ends.max(axis=0) - starts[0]
+    cuts = np.maximum(gaps - _GAP_KEPT * (extent - gaps.sum(axis=0)).max(), 0)
+    if not 0 < _WORTH_CLOSING * (extent - cuts.sum(axis=0)).max() < extent.max():
+        return None
+    shifts = np.zeros_like(starts)
+    np.put_along_axis(shifts, order[1:], cuts.cumsum(axis=0), axis=0)
+    by_point = shifts.repeat(shapely.get_num_coordinates(shapes), axis=0)
+    return shapely.transform(shapes, lambda points: points - by_point)

@@ -10,7 +10,7 @@ import shapely
 
 from yieldcast.core.grid import LON_LAT, reproject
 from yieldcast.views.panels.colours import Key, Ramp
-from yieldcast.views.panels.drawing import Ruler, ruler, svg_paths
+from yieldcast.views.panels.drawing import Ruler, closed_up, ruler, svg_paths
 from yieldcast.views.style import SIGNED_SCALE
 
 _WEB_MERCATOR = 3857
@@ -22,6 +22,15 @@ _LETTER = 1 / 42
 """The height of a name, as a share of the map's."""
 _MOST_NAMED, _CROWD = 30, 300
 _LEAST_DEPARTURE = 10
+
+
+class Frame(NamedTuple):
+    tallness: float
+    may_close_up: bool = False
+    """A map that cannot be zoomed may draw far-flung groups of fields side by side."""
+
+
+ORDINARY = Frame(0.75)
 
 
 class Layer(NamedTuple):
@@ -53,6 +62,7 @@ class Overview:
     height: int
     shapes: list[Shape]
     layers: dict[str, Layer]
+    is_closed_up: bool
     harvested: int = 0
     """How many of the shapes are not forecasts."""
 
@@ -78,7 +88,7 @@ class Overview:
         return ruler(self.width_m)
 
 
-def overview(table: pd.DataFrame, harvested: pd.DataFrame, tallness: float) -> Overview | None:
+def overview(table: pd.DataFrame, harvested: pd.DataFrame, frame: Frame) -> Overview | None:
     """The rows of a `field_table` that have a place, over those of a `harvested_table` in grey."""
     table = table.dropna(subset="geometry").sort_values("season", kind="stable")
     if table.empty:
@@ -94,19 +104,21 @@ def overview(table: pd.DataFrame, harvested: pd.DataFrame, tallness: float) -> O
     for layer in layers.values():
         layer.colours[:0] = [""] * len(grey)
     both = pd.concat([grey, table])[["geometry", "name", "tip"]]
-    return replace(draw(both, layers, tallness), harvested=len(grey))
+    return replace(draw(both, layers, frame), harvested=len(grey))
 
 
-def draw(table: pd.DataFrame, layers: dict[str, Layer], tallness: float = 0.75) -> Overview:
+def draw(table: pd.DataFrame, layers: dict[str, Layer], frame: Frame = ORDINARY) -> Overview:
     """`table` has a `geometry` in longitude and latitude, a `name` and a `tip`."""
     shapes = reproject(table["geometry"].to_numpy(), LON_LAT, _WEB_MERCATOR)
+    closed = closed_up(shapes) if frame.may_close_up else None
+    shapes, tallness = shapes if closed is None else closed, frame.tallness
     left, bottom, right, top = shapely.total_bounds(shapes)
     width = max(right - left, (top - bottom) / tallness, _LEAST_WIDTH_M) * (1 + 2 * _MARGIN)
     height = width * tallness
     corner = float(left + right - width) / 2, float(top + bottom + height) / 2
     shapes = shapely.transform(shapes, lambda points: (points - corner) * (1, -1))
     drawn = _shapes(shapes, table, width * _SPECK, height * _LETTER)
-    return Overview(corner, round(width), round(height), drawn, layers)
+    return Overview(corner, round(width), round(height), drawn, layers, closed is not None)
 
 
 def crop_layer(table: pd.DataFrame) -> Layer:

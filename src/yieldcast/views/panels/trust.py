@@ -16,6 +16,7 @@ from yieldcast.views.style import MUTED, PALETTE
 _MOST_DOTS = 600
 _CLEAR_GAIN = 0.05
 """An error this share smaller than the baseline's counts as better."""
+_CLEAR_SHORTFALL = 0.1
 _BASELINE = "the crop's mean, or the ground's own past yields"
 
 
@@ -70,7 +71,7 @@ def trust_of(
     return Trust(
         _verdict(model["mae"], baseline["mae"], measure),
         sentences,
-        _caveats(forecaster),
+        _caveats(forecaster, interval - model["coverage"]),
         skill.scores,
         measure,
         _agreement(tested, measure) if len(tested) else None,
@@ -97,8 +98,10 @@ def _method(skill: Skill) -> str:
     )
 
 
-def _caveats(forecaster: Forecaster) -> list[str]:
+def _caveats(forecaster: Forecaster, shortfall: float) -> list[str]:
     skill, caveats = forecaster.skill, []
+    if shortfall > _CLEAR_SHORTFALL:
+        caveats.append("In tests the range held less often than it should. Allow for a wider one.")
     if skill.hold_out == "random":
         caveats.append("A random split flatters a model if the rows are neighbours.")
     elif skill.same_season and skill.seasons:
