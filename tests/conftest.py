@@ -1,8 +1,11 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+os.environ["YIELDCAST_PROCESSES"] = "1"  # The tests already run side by side.
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

@@ -2,6 +2,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pandas as pd
 import pytest
@@ -79,6 +80,14 @@ def test_a_cluster_with_a_store_on_s3_gives_the_local_result_though_a_worker_die
     assert bucket.find("farm/store/clips")
     assert not (farm.folder / "out" / "store").exists()
     assert farm.work_done() == {}
+
+
+def test_processes_on_this_machine_give_the_same_result_as_threads(finished, farm, monkeypatch):
+    monkeypatch.setenv("YIELDCAST_PROCESSES", "2")
+    monkeypatch.setattr("yieldcast.core.workers._WORTH_PROCESSES_S", 0)
+    monkeypatch.setattr("yieldcast.core.workers.ThreadPoolExecutor", nullcontext)  # Takes no work.
+    shutil.rmtree(farm.folder / "out")
+    pd.testing.assert_frame_equal(farm.run().fields, finished.result.fields)
 
 
 def test_a_scheduler_that_is_not_there_is_named(finished, command, monkeypatch):

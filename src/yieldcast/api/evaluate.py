@@ -10,6 +10,7 @@ from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.settings.project import is_project
 from yieldcast.core.tables import read_table
+from yieldcast.core.workers import on_processes
 from yieldcast.tasks.evaluation import evaluate_project, evaluate_table
 from yieldcast.tasks.tabular.rows import Roles
 from yieldcast.views.exports import write_csv
@@ -41,7 +42,7 @@ def evaluate(
     names: Sequence[str | None] = [learners] if isinstance(learners, str) else learners or [None]
     if is_project(source):
         refuse_table_options(target, field, season)
-        with open_inputs(source, as_of, out) as inputs:
+        with on_processes(), open_inputs(source, as_of, out) as inputs:
             options = [chosen(inputs.project.forecast, name) for name in names]
             scores = evaluate_project(inputs, options, hold_out)
             scores["simulated"] = inputs.project.simulated

@@ -10,6 +10,7 @@ from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.settings.project import is_project
 from yieldcast.core.tables import read_table
 from yieldcast.core.units import yield_unit
+from yieldcast.core.workers import on_processes
 from yieldcast.tasks.forecast import forecasting
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.result import Forecast
@@ -82,7 +83,7 @@ def forecast(
 ) -> Forecast:
     """A project's forecast, as `run` makes it, with nothing written but the store."""
     saved = _saved(model, learner)
-    with open_inputs(project, as_of, out) as inputs:
+    with on_processes(), open_inputs(project, as_of, out) as inputs:
         return forecasting.forecast(inputs, chosen(inputs.project.forecast, learner), saved, out)
 
 

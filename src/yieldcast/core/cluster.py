@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from yieldcast.core.digest import code_digest
 from yieldcast.core.errors import InputError, ServiceError
-from yieldcast.core.workers import running_on
+from yieldcast.core.workers import on_processes, running_on
 
 _PATIENCE_S = 30
 
@@ -17,7 +17,8 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
     A lost worker's batches go to another. Only this process writes the store.
     """
     if scheduler is None:
-        yield
+        with on_processes():
+            yield
         return
     try:
         from distributed import Client

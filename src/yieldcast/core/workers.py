@@ -1,11 +1,12 @@
-"""Where batches of work run: on this machine's threads unless another executor is set."""
+"""Where batches of work run: on threads, or on processes or a cluster where one is set up."""
 
 import functools
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -19,17 +20,18 @@ R = TypeVar("R")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
-_executor: ContextVar[tuple[Executor, int] | None] = ContextVar("executor", default=None)
+_MOST_PROCESSES = 8
+_WORTH_PROCESSES_S = 6.0
+"""With less of a stage left, loading the libraries again costs more than it saves."""
+_TIMED_ITEMS = 8
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
+Crew = tuple[Executor, int]
+"""An executor, and how many batches it runs at once."""
+Hiring = Callable[[int, float], Crew | None]
+"""Given the threads that a stage asks for and the seconds it has left: a crew, if not threads."""
 
-@contextmanager
-def running_on(executor: Executor, slots: int) -> Iterator[None]:
-    """Send the block's batches to `executor`, which runs `slots` of them at once."""
-    token = _executor.set((executor, slots))
-    try:
-        yield
-    finally:
-        _executor.reset(token)
+_hiring: ContextVar[Hiring | None] = ContextVar("hiring", default=None)
 
 
 def each(
@@ -45,30 +47,68 @@ def each(
     nothing to the store, and returns its notices in its result.
     """
     total = len(items) if isinstance(items, Sequence) else total
-    return track(_in_order(work, items, threads), stage, total)
+    return track(_in_order(work, items, threads, total or 0), stage, total)
 
 
-def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
-    waiting: deque[Future[R]] = deque()
+@contextmanager
+def running_on(executor: Executor, slots: int) -> Iterator[None]:
+    """Send the block's batches to `executor`, which runs `slots` of them at once."""
+    with _hired_by(lambda threads, seconds: (executor, slots)):
+        yield
+
+
+@contextmanager
+def on_processes() -> Iterator[None]:
+    """Move to processes once a stage proves long, since threads share one interpreter."""
+    wanted = os.environ.get("YIELDCAST_PROCESSES", "")
+    count = int(wanted) if wanted.isdigit() else min(CORES, _MOST_PROCESSES)
+    crews: list[Crew] = []
+
+    def hire(threads: int, seconds_left: float) -> Crew | None:
+        if threads != CORES:  # It waits on the network, which threads do well.
+            return None
+        if not crews and count > 1 and seconds_left >= _WORTH_PROCESSES_S:
+            from loky import ProcessPoolExecutor
+
+            # Workers that a killed run leaves behind end by themselves.
+            pool = ProcessPoolExecutor(count, timeout=30, env=_ONE_THREAD)
+            stack.callback(pool.shutdown, kill_workers=True)
+            crews.append((pool, count))
+        return crews[0] if crews else None
+
+    with ExitStack() as stack, _hired_by(_hiring.get() or hire):
+        yield
+
+
+@contextmanager
+def _hired_by(hiring: Hiring) -> Iterator[None]:
+    token = _hiring.set(hiring)
+    try:
+        yield
+    finally:
+        _hiring.reset(token)
+
+
+def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int, total: int) -> Iterator[R]:
+    hire, waiting = _hiring.get(), deque[Future[R]]()
+    recent: deque[float] = deque(maxlen=_TIMED_ITEMS)
     with ExitStack() as stack:
-        executor, slots = _executor.get() or (_threads(stack, threads), threads)
+        # On small matrices, more threads for linear algebra only wait, and spin as they do.
+        stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+        own = stack.enter_context(ThreadPoolExecutor(threads)), threads
         stack.callback(lambda: [future.cancel() for future in waiting])
-        for item in items:
+        for done, item in enumerate(items):
+            recent.append(time.monotonic())
+            # The first items also load libraries, so they say nothing of the pace.
+            settled = done > _TIMED_ITEMS + 3 * threads
+            left = (recent[-1] - recent[0]) / _TIMED_ITEMS * (total - done) * settled
+            crew = hire(threads, max(left, 0)) if hire else None
+            executor, slots = crew or own
             waiting.append(executor.submit(work, item))
             if len(waiting) > 2 * slots:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
-
-
-def _threads(stack: ExitStack, count: int) -> Executor:
-    stack.enter_context(plain_algebra())
-    return stack.enter_context(ThreadPoolExecutor(count))
-
-
-def plain_algebra() -> AbstractContextManager[object]:
-    """One thread for linear algebra. On small matrices more only wait, and spin as they do."""
-    return _thread_pools().limit(limits=1, user_api="blas")
 
 
 @functools.cache

@@ -32,7 +32,7 @@ class Pixels:
         rows = np.flatnonzero(units[self.unit])
         return Pixels(
             self.unit[rows],
-            self.features.iloc[rows],
+            pd.DataFrame(self.features.to_numpy()[rows], columns=self.features.columns, copy=False),
             self.observed[rows],
             self.at_edge[rows],
             self.past[rows],

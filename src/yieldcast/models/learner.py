@@ -46,7 +46,7 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
                 f"A learner needs rows, and a number to learn for each. It got {len(X)} rows and "
                 f"{np.isfinite(y).sum()} numbers."
             )
-        self.columns_, self.note_ = [str(column) for column in X.columns], ""
+        self.columns_, self.note_ = [str(column) for column in X.columns.tolist()], ""
         self._fit(
             self._matrix(X),
             y,
@@ -83,7 +83,7 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         if not hasattr(self, "columns_"):
             raise NotFittedError(f"This {type(self).__name__} has not been fitted.")
         X = as_table(X, self.columns_)
-        given = [str(column) for column in X.columns]
+        given = [str(column) for column in X.columns.tolist()]
         if given != self.columns_:
             missing = [column for column in self.columns_ if column not in given]
             unexpected = [column for column in given if column not in self.columns_]

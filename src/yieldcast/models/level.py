@@ -100,7 +100,8 @@ class LevelModel:
         # What the user expects of a new crop is a better start than its relatives are.
         told = units["expected"].notna() & ~units["crop"].isin(self.crops.yields)
         kinship = np.where(told, 0, (self.crops.pooled(units) - usual[rows]) / scale[rows])
-        table = pd.concat([departures, pd.DataFrame(more, dtype=np.float32)], axis=1)
+        cells = np.column_stack([departures.to_numpy(), *more.values()]).astype(np.float32)
+        table = pd.DataFrame(cells, columns=[*departures.columns.tolist(), *more], copy=False)
         standing, carried = past.standing[rows], np.zeros(len(rows))
         if self.pattern:
             seen = departures.reindex(columns=self.pattern.learner.columns_).notna().any(axis=1)

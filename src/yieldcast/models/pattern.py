@@ -61,4 +61,5 @@ def _plain(name: str) -> str:
 
 
 def _table(pixels: Pixels, known: NDArray[np.bool_] | None) -> pd.DataFrame:
-    return pixels.features.assign(history=pixels.history(known))
+    table = np.column_stack([pixels.features.to_numpy(np.float32), pixels.history(known)])
+    return pd.DataFrame(table, columns=[*pixels.features.columns.tolist(), "history"], copy=False)

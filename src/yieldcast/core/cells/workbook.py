@@ -17,7 +17,11 @@ from yieldcast.core.names import fold
 from yieldcast.core.table import Table
 
 MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_CELLS = 30_000_000
+"""From A1 to the last row and column with a value. A sheet is loaded as that whole rectangle."""
 _HEAD_ROWS = 200
+_STATED_END = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,7})"')
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*><[^/]')
 _YEAR_OR_DATE = re.compile(r"(19[89]|20[0-4])\d([-/].+)?")
 
 Rows = list[list[str]]
@@ -50,6 +54,35 @@ def _refuse_oversize(name: str, data: bytes) -> None:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
                 limit = f"{MAX_UNPACKED_BYTES / 1e6:,.0f} MB"
                 raise InputError(f"{name} unpacks to more than {limit}. Save it as CSV.")
+            for member in archive.namelist():
+                if member.startswith("xl/worksheets/"):
+                    _refuse_far_cells(name, *_last_cell(archive, member))
+
+
+def _last_cell(archive: zipfile.ZipFile, member: str) -> tuple[int, int]:
+    """An .xlsx sheet's stated end counts cells that are only formatted, so a far one is checked."""
+    with archive.open(member) as stream:
+        opening = stream.read(4096)
+        rows, columns = _extent(_STATED_END.finditer(opening))
+        if rows * columns <= MAX_CELLS:
+            return rows, columns
+        return _extent(_FILLED_CELL.finditer(opening + stream.read()))
+
+
+def _extent(cells: Iterator[re.Match[bytes]]) -> tuple[int, int]:
+    rows, letters = 0, b""
+    for cell in cells:
+        rows, letters = max(rows, int(cell[2])), max(letters, cell[1].rjust(3, b"@"))
+    return rows, sum((letter - ord("@")) * 26**at for at, letter in enumerate(letters[::-1]))
+
+
+def _refuse_far_cells(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS:
+        raise InputError(
+            f"{name} has a sheet of {rows:,} rows by {columns:,} columns, which is over "
+            f"{MAX_CELLS:,} cells. Delete any stray cell far from the table (Ctrl+End finds it), "
+            "or save the sheet as CSV."
+        )
 
 
 def _sheets(
@@ -68,7 +101,11 @@ def _sheets(
             sheet = workbook.get_sheet_by_name(title, load_merged_cells=True)
         except calamine.MergedCellsNotSupported:
             sheet = workbook.get_sheet_by_name(title, load_merged_cells=False)
-        rows = [[_as_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+        _refuse_far_cells(name, *(last + 1 for last in sheet.end or (0, 0)))
+        rows = [
+            [""] * len(row) if row.count("") == len(row) else list(map(_as_text, row))
+            for row in sheet.to_python(skip_empty_area=False)
+        ]
         for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
             _fill_down(rows[top : bottom + 1], left)
         if any(map(any, rows[:_HEAD_ROWS])):

@@ -13,9 +13,9 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.journal import notify
 from yieldcast.core.table import Table
 from yieldcast.harvest.logs.sheet import NotALogError, Sheet
-from yieldcast.harvest.logs.timelog import TimeLog, decode
+from yieldcast.harvest.logs.timelog import TimeLog, decode, logs_positions
 
-MAX_XML_BYTES = 200_000_000
+MAX_FILE_BYTES = 200_000_000
 _YIELD, _DRY_YIELD, _FLOW = "Wet yield (mg/m2)", "Dry yield (mg/m2)", "Flow (mg/s)"
 _QUANTITIES = {
     # By their number (DDI) in the ISOBUS data dictionary.
@@ -28,6 +28,8 @@ _QUANTITIES = {
     397: "Speed (mm/s)",
 }
 _EPOCH = np.datetime64("1980-01-01", "ms")
+_MS_A_DAY = 86_400_000
+_NO_DAY = 0xFFFF
 _PPM_A_PER_CENT = 10_000
 
 
@@ -42,15 +44,18 @@ def read_task_data(paths: list[Path], name: str) -> Iterator[Sheet | InputError]
         for part in device.iter("DET")
     }
     alike, faults = defaultdict(list), []
-    for task in root.iter("TSK"):
-        for log in (element.get("A", "").upper() for element in task.iter("TLG")):
-            try:
-                frame = _read_log(files, log, name, machines)
-            except InputError as error:
-                faults.append(error)
-                continue
-            if frame is not None:
-                alike[tuple(frame)].append(frame.assign(Load=log, **_task_facts(task, elements)))
+    # A log that is named twice, as by a copied task, was still cut only once.
+    tasks = {
+        log.get("A", "").upper(): task for task in root.iter("TSK") for log in task.findall("TLG")
+    }
+    for log, task in tasks.items():
+        try:
+            frame = _read_log(files, log, name, machines)
+        except InputError as error:
+            faults.append(error)
+            continue
+        if frame is not None:
+            alike[tuple(frame)].append(frame.assign(Load=log, **_task_facts(task, elements)))
     yield from faults
     for frames in alike.values():
         yield Sheet(Table(name, pd.concat(frames, ignore_index=True)), "ISOXML time logs")
@@ -58,11 +63,16 @@ def read_task_data(paths: list[Path], name: str) -> Iterator[Sheet | InputError]
         raise NotALogError(f"{name}: no task has a time log of yield with positions.")
 
 
+def _content(path: Path, name: str) -> bytes:
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{name} is over {MAX_FILE_BYTES / 1e6:g} MB. Export less at once.")
+    return path.read_bytes()
+
+
 def _parse(path: Path, name: str) -> Element:
-    if path.stat().st_size > MAX_XML_BYTES:
-        raise InputError(f"{name} is over {MAX_XML_BYTES / 1e6:g} MB. Export fewer tasks at once.")
+    text = _content(path, name)
     try:
-        return defusedxml.ElementTree.fromstring(path.read_bytes())
+        return defusedxml.ElementTree.fromstring(text)
     except (ParseError, ValueError, LookupError) as error:
         raise InputError(f"{name} is damaged or cut short ({error}). Export it again.") from None
 
@@ -99,9 +109,11 @@ def _read_log(
     listed = header.findall("DLV")
     try:
         quantities = [_QUANTITIES.get(int(value.get("A", ""), 16)) for value in listed]
-        if not {_YIELD, _DRY_YIELD, _FLOW} & set(quantities):
+        if not ({_YIELD, _DRY_YIELD, _FLOW} & set(quantities) and logs_positions(header)):
             return None
-        decoded = decode(header, files[f"{log}.BIN"].read_bytes())
+        decoded = decode(header, _content(files[f"{log}.BIN"], f"{name}: {log}.BIN"))
+    except InputError:
+        raise
     except ValueError as error:
         raise InputError(
             f"{name}: the time log {log} is damaged or cut short ({error}). Export it again."
@@ -110,7 +122,7 @@ def _read_log(
     by_use = sorted((decoded.count(at), -at) for at, known in enumerate(quantities) if known)
     places = {str(quantities[-at]): -at for count, at in by_use if count}
     measure = next((name for name in (_YIELD, _DRY_YIELD, _FLOW) if name in places), None)
-    if measure is None or not {"north", "east"} <= set(decoded.fixed.dtype.names or ()):
+    if measure is None:
         return None
     if measure == _YIELD:
         places.pop(_DRY_YIELD, None)  # Makers differ on what is dry; wet is always wet.
@@ -124,6 +136,7 @@ def _frame(log: TimeLog, places: dict[str, int]) -> pd.DataFrame:
     if "Moisture" in frame:
         frame["Moisture"] /= _PPM_A_PER_CENT
     if "day" in (log.fixed.dtype.names or ()):
-        elapsed = log.fixed["day"].astype(np.int64) * 86_400_000 + log.fixed["ms"]
-        frame["Time"] = _EPOCH + elapsed.astype("timedelta64[ms]")
+        day, ms = log.fixed["day"].astype(np.int64), log.fixed["ms"]
+        times = pd.Series(_EPOCH + (day * _MS_A_DAY + ms).astype("timedelta64[ms]"))
+        frame["Time"] = times.where((day != _NO_DAY) & (ms <= _MS_A_DAY))
     return frame

@@ -5,6 +5,7 @@ is stored in each binary record, in the order below; one that is filled holds fo
 record ends with a count and that many pairs of a value's place in the header and its number.
 """
 
+from array import array
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -25,7 +26,6 @@ _POSITION = {
 }
 _VALUE = np.dtype([("place", "u1"), ("number", "<i4")])
 _NOT_AVAILABLE = 2**31 - 1
-MAX_RECORDS = 20_000_000
 
 
 class TimeLog(NamedTuple):
@@ -46,8 +46,12 @@ class TimeLog(NamedTuple):
         return numbers[np.searchsorted(self.owners[own], np.arange(len(self.fixed)), "right")]
 
 
+def logs_positions(header: Element) -> bool:
+    return {"north", "east"} <= dict(_stored(header.find("PTN"), _POSITION)).keys()
+
+
 def decode(header: Element, data: bytes) -> TimeLog:
-    """Raises ValueError, with the cause, if `data` does not fit `header`."""
+    """A log that `logs_positions`. Raises ValueError, with the cause, if `data` does not fit."""
     layout = np.dtype(_stored(header, _TIME) + _stored(header.find("PTN"), _POSITION))
     starts = _record_starts(data, layout.itemsize)
     raw = np.frombuffer(data, np.uint8)
@@ -67,19 +71,17 @@ def _stored(element: Element | None, fields: dict[str, list[tuple[str, str]]]) -
 
 
 def _record_starts(data: bytes, fixed: int) -> NDArray[np.int64]:
-    starts: list[int] = []
-    at = 0
-    while at + fixed < len(data) and len(starts) < MAX_RECORDS:
+    starts, at = array("q"), 0
+    while at + fixed < len(data):
         starts.append(at)
         at += fixed + 1 + _VALUE.itemsize * data[at + fixed]
     if at != len(data):
-        too_many = f"it has over {MAX_RECORDS:,} records"
-        raise ValueError(too_many if len(starts) == MAX_RECORDS else "it ends within a record")
+        raise ValueError("it ends within a record")
     return np.array(starts, np.int64)
 
 
 def _gather(raw: NDArray, starts: NDArray, layout: np.dtype) -> NDArray:
-    if not len(starts) or not layout.itemsize:
+    if not len(starts):
         return np.zeros(len(starts), layout)
     windows = np.lib.stride_tricks.sliding_window_view(raw, layout.itemsize)
     return np.ascontiguousarray(windows[starts]).view(layout).ravel()

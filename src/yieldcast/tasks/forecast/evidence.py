@@ -48,6 +48,18 @@ class Evidence:
         if self.inputs.imagery:
             self.inputs.imagery.fetch([(f, unit.window) for unit in units for f, _ in unit.ground])
 
+    @cached_property
+    def first_view(self) -> int:
+        """The earliest horizon at which any teacher, once fetched, has a scene."""
+        imagery, teachers = self.inputs.imagery, (self.units[row] for row in self.teachers)
+        views = (
+            unit.window.horizon_on(day)
+            for unit in teachers
+            for field, _ in unit.ground
+            for day in (imagery.days(field, unit.window)[:1] if imagery else ())
+        )
+        return max(views, default=0)
+
     def key(self, row: int, field: Field, until: dt.date) -> str:
         """Changes whenever a survey of the unit's `field`, as far as `until`, would."""
         unit, imagery = self.units[row], self.inputs.imagery

@@ -30,8 +30,12 @@ def ladder(evidence: Evidence, learner: str, targets: Sequence[Unit] = ()) -> li
     now = Counter(unit.window.horizon_on(inputs.as_of) for unit in targets)
     exact = [horizon for horizon, _ in now.most_common(_MOST_EXACT_RUNGS)]
     # The other learners are far slower to fit, so they get every third step.
-    steps = STEPS if learner_name(learner) == "default" else STEPS[::-3]
-    return sorted({horizon for horizon in (*steps, *exact) if horizon < longest}, reverse=True)
+    steps = list(STEPS if learner_name(learner) == "default" else STEPS[::-3][::-1])
+    steps = [step for step in steps if step < longest]
+    if not inputs.weather:  # Before the first scene, one forecaster is as good as another.
+        evidence.fetch(evidence.teachers)
+        steps = steps[max(sum(step > evidence.first_view for step in steps) - 1, 0) :]
+    return sorted({*steps, *(horizon for horizon in exact if horizon < longest)}, reverse=True)
 
 
 def train_model(
