@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from support.app import running_app, wait_for
+from support.app import running_app, upload, wait_for
 from support.pages import Page
 from yieldcast.app.moments import unit_id
 from yieldcast.simulate.district import TINY_DISTRICT, write_district
@@ -54,10 +54,30 @@ def test_every_page_shows_no_stray_value(app, whole):
         assert not re.search(r"\b(nan|None)\b", text), path
 
 
+def test_records_alone_make_pages_with_no_maps(tmp_path):
+    rows = [
+        f"Farm {n},{season},oats,10,{3 + n / 5 + season % 3 / 10 if season < 2024 else ''}"
+        for n in range(6)
+        for season in range(2020, 2025)
+    ]
+    with running_app(tmp_path) as app:
+        upload(app, "totals.csv", "\n".join(["farm,season,crop,area_ha,yield_t_ha", *rows]))
+        app.post("/run/start", data={"as_of": "2024-06-01"})
+        run = app.session.run
+        wait_for(lambda: not run.busy)
+        assert not run.problem
+        assert "from 6 farm totals (60 ha)" in app.get("/").text
+        assert "Zones need field boundaries" in app.get("/zones").text
+        for path in pages_of(run.results.view(run.as_of, None, "t/ha").forecast):
+            assert app.get(path).status_code == 200, path
+        upload(app, "more.csv", "farm,season")
+        assert "No forecast yet" in app.get("/fields").text
+
+
 def test_the_report_has_each_region_s_total(app, whole):
     region = next(whole.regions.itertuples())
     report = Page(app.get("/downloads/report.html").text)
-    assert report.row(region.region)[5] == f"{region.total_t:.0f}"
+    assert report.row(region.region)[-2] == f"{region.total_t:.0f}"
 
 
 def test_a_field_has_its_crop_map_but_not_on_an_earlier_date(app, results, whole):

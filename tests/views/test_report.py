@@ -70,6 +70,11 @@ def test_it_explains_itself(result, page):
     assert page.row("Near infrared")
 
 
+def test_it_credits_its_data(result):
+    credited = dataclasses.replace(result, credits=("Weather from A & B.",))
+    assert "Weather from A & B." in Page(report_html(credited.for_farm("Simulated Farm 1"))).text
+
+
 def test_it_needs_no_other_file_and_runs_no_script(page):
     addresses = [a[key] for _, a in page.tags for key in ("href", "src") if key in a]
     assert all(address.startswith(("#", "data:")) for address in addresses)
