@@ -289,6 +289,11 @@ def test_any_dialect_gives_the_cells_back(rows, separator, mark, encoding, end, 
     assert list(read) == [(a, n / 100, b) for a, n, b in rows]
 
 
+BINARY = {
+    "xlsx": workbook(Harvest=SHEET),
+    "parquet": pd.read_csv(io.StringIO(CLEAN)).to_parquet(),
+    "gz": gzip.compress(CLEAN.encode(), mtime=0),
+}
 pieces = [*',;\t" \n\n\r#-.', "a", "Total", "1", "2024-01-02", "1/2/24", "é", "\0", "t/ha", "sep="]
 
 
@@ -303,6 +308,33 @@ def test_anything_is_read_or_refused(data):
     for column in table.columns:
         numbers, dates = table.numbers(column, strict=False), table.dates(column, strict=False)
         assert len(numbers) == len(dates) == len(table.text(column)) == len(table)
+
+
+@seeded
+@given(
+    st.sampled_from(["xlsx", "parquet", "gz"]), st.floats(0, 1), st.binary(min_size=1, max_size=4)
+)
+def test_a_damaged_binary_file_is_read_or_refused(kind, share, patch):
+    data = bytearray(BINARY[kind])
+    at = int(share * (len(data) - 1))
+    data[at : at + len(patch)] = patch
+    try:
+        parse(bytes(data))
+    except InputError as error:
+        assert "t.csv" in str(error)
+
+
+def test_a_far_cell_is_refused_before_loading_but_far_formatting_is_not():
+    def saved(**cell):
+        book, data = openpyxl.load_workbook(io.BytesIO(BINARY["xlsx"])), io.BytesIO()
+        for name, value in cell.items():
+            setattr(book.active["ZZ60000"], name, value)
+        book.save(data)
+        return data.getvalue()
+
+    with pytest.raises(InputError, match=r"60,000 rows by 702 columns.*stray cell"):
+        parse(saved(value="x"))
+    assert_clean(parse(saved(number_format="0.00")))
 
 
 def test_real_logs_with_both_decimal_marks(real_data):

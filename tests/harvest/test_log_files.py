@@ -114,6 +114,22 @@ def test_isoxml_carries_values_forward_and_tells_of_a_missing_log(tmp_path):
     assert "TLG00002, which is missing" in notices[0].message
 
 
+def test_a_time_log_that_is_named_twice_counts_once(tmp_path):
+    assert_read(clean(write_task_data(tmp_path, RECORDS, ("TLG00001",) * 2)), 80 / 86.5)
+
+
+def test_a_time_that_is_not_available_does_not_date_the_harvest(tmp_path):
+    log = write_task_data(tmp_path, RECORDS) / "TLG00001.bin"
+    log.write_bytes(b"\xff" * 6 + log.read_bytes()[6:])
+    assert clean(tmp_path).readings[0].last_day == RECORDS["time"].max().date()
+
+
+def test_a_time_log_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("yieldcast.harvest.logs.isoxml.MAX_FILE_BYTES", 1000)
+    with pytest.raises(InputError, match=r"TLG00001\.BIN is over"):
+        clean(write_task_data(tmp_path, RECORDS))
+
+
 @pytest.fixture(scope="module")
 def task_data(tmp_path_factory):
     folder = write_task_data(tmp_path_factory.mktemp("fuzz"), RECORDS.head(30))

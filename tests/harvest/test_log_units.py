@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from support.logs import EAST, EPSG, NORTH, harvest
 from yieldcast.api.clean import clean
@@ -217,3 +219,21 @@ def test_times_are_read_however_they_are_spelled(read, columns):
 def test_seconds_of_the_day_and_an_unset_clock_are_not_dates(read):
     for time in (43_000 + RECORDS.index, "1980-01-06"):
         assert read({"t/ha": T_HA, "Time": time}).readings[0].first_day is None
+
+
+PER_T_HA = {"t/ha": 1, "kg/ha": 1000, "dt/ha": 10, "kg/daa": 100, "lb/ac": 892.179}
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=15)
+@given(st.sampled_from(sorted(PER_T_HA)), st.floats(0.3, 1.3), st.integers(0, 99))
+def test_unit_level_and_row_order_change_no_verdict(tmp_path_factory, unit, level, seed):
+    log = RECORDS[["lon", "lat", "time"]].copy()
+    t_ha = T_HA.mask(np.random.default_rng(seed).random(len(log)) < 0.03, T_HA / 4)
+    path = tmp_path_factory.mktemp("units") / "log.csv"
+    log.assign(yield_t_ha=t_ha).to_csv(path, index=False)
+    plain = clean(path).records
+    other = log.assign(**{f"Yield ({unit})": t_ha * level * PER_T_HA[unit]})
+    other.sample(frac=1, random_state=seed).to_csv(path, index=False)
+    found = clean(path).records.sort_values("time")
+    np.testing.assert_allclose(found["raw_t_ha"], t_ha * level, rtol=1e-5)
+    assert found["removed"].astype(str).tolist() == plain["removed"].astype(str).tolist()

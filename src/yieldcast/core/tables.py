@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import json
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,7 +25,16 @@ MAX_PARQUET_CELLS = 1_000_000_000
 
 _ALWAYS_UNPACKED_BYTES = 50_000_000
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-_DAMAGE = (pa.ArrowException, OSError, EOFError, UnicodeError, zlib.error, zipfile.BadZipFile)
+_DAMAGE = (
+    pa.ArrowException,
+    OSError,
+    EOFError,
+    UnicodeError,
+    zlib.error,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    json.JSONDecodeError,
+)
 
 
 def read_table(path: Path, sheet: str | None = None) -> Table:
@@ -47,6 +57,8 @@ def _read(name: str, opener: Opener, size: int, sheet: str | None) -> Table:
         return _read_by_content(name, opener, size, sheet)
     except PermissionError:
         raise InputError(f"{name} cannot be opened. Close it, or check who may read it.") from None
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory. Split it into parts.") from None
     except csv.Error:
         raise InputError(f"{name} is not a table, or has a quote that is not closed.") from None
     except _DAMAGE as error:
