@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support.server import HURRIED, Reply, Server
+from yieldcast.core import http
 from yieldcast.core.http import Client, HostDownError, HttpError
 
 FILE = bytes(range(256)) * 40
@@ -80,7 +81,7 @@ def test_a_host_that_asks_for_a_long_pause_is_left_alone(server, client, pause):
 def test_a_host_that_refuses_connections_is_down(server, client):
     server.close()
     with pytest.raises(HostDownError, match="no connection"):
-        client.get_bytes(f"{server.url}/file")
+        client.get_json(f"{server.url}/json")
 
 
 def test_a_host_is_down_only_when_many_addresses_fail_in_a_row(server, client):
@@ -88,11 +89,11 @@ def test_a_host_is_down_only_when_many_addresses_fail_in_a_row(server, client):
 
     def failure(name):
         with pytest.raises(HttpError) as caught:
-            client.get_bytes(f"{server.url}/bad/{name}")
+            client.get_json(f"{server.url}/bad/{name}")
         return type(caught.value)
 
     assert [failure(name) for name in "aaab"] == [HttpError] * 4
-    assert client.get_bytes(f"{server.url}/file") == FILE
+    assert client.get_json(f"{server.url}/json") == ANSWER
     assert [failure(name) for name in "cdef"] == [HttpError] * 2 + [HostDownError] * 2
     assert not server.asked("bad/f")
 
@@ -108,10 +109,22 @@ def test_another_part_than_the_one_asked_for_is_refused(server, client):
         client.get_range(server.route("/wrong", wrong), 10, 20)
 
 
-def test_posts_carry_json_or_a_form(server, client):
+def test_posts_carry_json(server, client):
     address = server.route("/echo", lambda request: request.body.decode())
     assert client.post_json(address, [1]) == "[1]"
-    assert client.post_json(address, form={"a": "b c"}) == "a=b+c"
+
+
+def test_a_reply_too_large_or_too_deep_is_an_error(server, client, monkeypatch):
+    with pytest.raises(HttpError, match="not JSON"):
+        client.get_json(server.route("/deep", b"[" * 200_000))
+    monkeypatch.setattr(http, "MAX_REPLY_BYTES", 100)
+    with pytest.raises(HttpError, match="is over"):
+        client.get_json(f"{server.url}/json")
+
+
+@pytest.mark.parametrize("port", ["80", "mistyped"])
+def test_a_bare_address_holds_no_secret(port):
+    assert http.bare(f"http://me:p@ss@127.0.0.1:{port}/a?key=1#b") == f"http://127.0.0.1:{port}/a"
 
 
 def test_many_threads_share_a_client_that_was_pickled(server):

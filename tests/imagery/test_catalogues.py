@@ -1,3 +1,4 @@
+import contextlib
 import datetime as dt
 import json
 import logging
@@ -6,11 +7,13 @@ import subprocess
 import sys
 import threading
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
 import tifffile
 
+from support.damage import with_one_fault
 from support.imagery import (
     DAY,
     FAR_FIELD,
@@ -23,10 +26,12 @@ from support.imagery import (
 )  # fmt: skip
 from support.imagery_service import FEW, Service
 from support.server import Reply, Server, hurry
+from yieldcast.core import http
 from yieldcast.core.errors import InputError, ServiceError
 from yieldcast.core.seasons import Window
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.store import Store
+from yieldcast.imagery import catalogue
 from yieldcast.imagery.access import Access
 from yieldcast.imagery.recognising import Imagery, recognise
 from yieldcast.imagery.series import BANDS
@@ -163,6 +168,73 @@ def test_a_rerun_fetches_only_what_is_new(server, service, run):
     server.log.clear()
     assert len(run(as_of=dt.date(2023, 12, 1)).days) == 2
     assert not server.log
+
+
+def test_a_scene_published_late_is_found_by_searches_that_grow_rarer(
+    server, service, run, monkeypatch
+):
+    def run_on(days_after_the_quarter):
+        today = JUNE.end + dt.timedelta(days=days_after_the_quarter)
+        monkeypatch.setattr(catalogue, "_today", lambda: today)
+        server.log.clear()
+        return run(as_of=today)
+
+    service.add()
+    run_on(20)
+    service.add(LATER)
+    assert run_on(39).days == [DAY]
+    assert run_on(40).days == [DAY, LATER]
+    searched = [bool(run_on(days) and server.log) for days in (79, 80, 1000, 1089, 1090)]
+    assert searched == [False, True, True, False, True]
+    server.close()
+    offline = run_on(2000)
+    assert offline.days == [DAY, LATER]
+    assert "could not be searched" in offline.notices
+    assert "may lack scenes" not in offline.notices
+
+
+def test_an_empty_page_does_not_end_a_search(server, service, run):
+    service.add()
+
+    def filtered(request):
+        if "next" in request.json:
+            return service._search(request)
+        link = {"rel": "next", "href": "search", "method": "post", "merge": True}
+        return {"features": [], "links": [link | {"body": {"next": 0}}]}
+
+    server.route("/v1/search", filtered)
+    assert run().days == [DAY]
+
+
+def test_a_damaged_reply_gives_usable_scenes_or_an_error(service, monkeypatch):
+    item = service.add(bands=["B04"])
+    link = {"rel": "next", "href": "more", "method": "GET", "merge": True, "body": {"next": 1}}
+    settings = ImagerySettings(source="cdse", url=service.url)
+    monkeypatch.setattr(http.Client, "get_json", lambda *_: {"features": []})
+    shelf = mock.Mock(get=lambda _: None, names=lambda _: [])
+    usable = 0
+    for page in with_one_fault({"features": [item], "links": [link]}):
+        monkeypatch.setattr(http.Client, "post_json", lambda *_, page=page: page)
+        search = catalogue.Catalogue(settings, shelf, JUNE.end)
+        with contextlib.suppress(InputError, ServiceError):
+            for scene in search.scenes([(FIELD.geometry.bounds, JUNE)]):
+                usable += 1
+                layers = set(scene.layers.values())
+                assert np.isfinite([n for layer in layers for n in layer.encoding if n]).all()
+    assert usable > 100
+
+
+def test_a_project_cannot_send_the_subscription_key_to_a_host_of_its_choice(
+    server, service, run, monkeypatch
+):
+    monkeypatch.setenv("PC_SDK_SUBSCRIPTION_KEY", "mine")
+    service.add(style="planetary-computer")
+    token_url = service.require_tokens()
+    run("planetary-computer", token_url=token_url)
+    monkeypatch.setattr(http, "_THIS_MACHINE", ())
+    run("planetary-computer", token_url=token_url, field=FAR_FIELD)
+    sent = [request.headers["Ocp-Apim-Subscription-Key"] for request in server.asked("/token")]
+    assert sent == ["mine", None]
 
 
 @pytest.mark.parametrize("fault", [429, 503, "html", "stall", "cut", "drop"])

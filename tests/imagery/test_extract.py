@@ -14,6 +14,7 @@ from support.imagery import (
     write_project,
 )  # fmt: skip
 from yieldcast.api.extract import extract
+from yieldcast.core.journal import collecting
 from yieldcast.imagery.series import BANDS
 
 
@@ -90,3 +91,20 @@ def test_bad_input_is_named(project, command, monkeypatch, options, cause):
     assert result.returncode == 2
     assert cause in result.stderr
     assert not list(project.glob("x.*"))
+
+
+def test_scenes_after_the_last_day_move_nothing(project):
+    before = extract(project, end="2023-06-06")
+    write_export(project / "scenes" / "2023-06-11.tif", cloud=lambda east, south: south > 0)
+    (project / "scenes" / "2023-06-07.tif").write_bytes(b"damaged")
+    pd.testing.assert_frame_equal(extract(project, end="2023-06-06"), before)
+    assert before["date"].max() == pd.Timestamp("2023-06-06")
+
+
+def test_a_tables_rows_that_match_no_boundary_are_reported(tmp_path):
+    rows = ["North,2023-06-01", "nroth,2023-06-02", "nroth,2023-06-03", "later,2023-07-01"]
+    (tmp_path / "means.csv").write_text("field,date,B04\n" + "".join(f"{r},0.1\n" for r in rows))
+    with collecting() as notices:
+        table = extract(write_project(tmp_path, source="means.csv"), end="2023-06-30", screen=False)
+    assert len(table) == 1
+    assert "1 of its fields, such as nroth, so" in notices[0].message

@@ -26,6 +26,7 @@ from support.imagery import (
 )  # fmt: skip
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import watching
+from yieldcast.core.seasons import Window
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.store import Store
 from yieldcast.imagery.archive import Archive
@@ -89,12 +90,30 @@ def test_any_scaling_gives_the_same_ground(folder, run, convert, options, settin
     assert_true_to_ground(run(**settings).series, bands=RED_NIR)
 
 
-def test_an_unstated_offset_is_asked_about(folder, run):
+@pytest.mark.parametrize("year", [2020, 2023])
+def test_an_unstated_offset_is_asked_about(folder, run, year):
+    write_export(folder / ("2023-05-01.tif" if year == 2020 else "2020-05-01.tif"))
     for day in (1, 6, 11):
-        write_export(folder / f"2023-06-{day:02d}.tif", added=1000)
-    with pytest.raises(AmbiguousError, match=r"offset = -0\.1"):
+        write_export(folder / f"{year}-06-{day:02d}.tif", added=1000)
+    with pytest.raises(AmbiguousError, match=rf"from {year}-06-01.*offset = -0\.1"):
         run()
-    assert_true_to_ground(run(offset=-0.1).series)
+    june = Window(dt.date(year, 6, 1), dt.date(year, 6, 30))
+    assert_true_to_ground(run(offset=-0.1, window=june).series)
+
+
+def test_damaged_product_metadata_gives_the_true_ground_or_an_error(folder, run):
+    path = write_safe(folder) / "MTD_MSIL2A.xml"
+    sound = path.read_text()
+    faults = [(">10000<", f">{odd}<") for odd in ("nan", "inf", "0", "-1", "x")]
+    faults += [('"3">-1000', f'"3">{odd}') for odd in ("nan", "1000", "-1e9")]
+    faults += [('"3"', f'"{odd}"') for odd in (-1, 99, "")]
+    faults += [("</n1:General_Info>", ""), ("<PRODUCT_URI>", "<b/>" * 2_000_000 + "<PRODUCT_URI>")]
+    for fault in faults:
+        path.write_text(sound.replace(*fault))
+        with pytest.raises(InputError, match=r"\.SAFE: "):
+            run()
+    path.write_text(sound.replace('"3">-1000', '"3">'))
+    assert_true_to_ground(run().series)
 
 
 @pytest.mark.parametrize("fill", [0, 65535, -9999, np.nan])
@@ -151,7 +170,9 @@ def test_scl_has_a_margin_even_from_outside_the_field(folder, run):
         ("SCL", 5e-4, 9e-4),
         ("CLM", 0, 1),
         ("QA60", 0, 1024),
+        ("QA60", 65535, 2048),
         ("MSK_CLDPRB", 10, 80),
+        ("MSK_CLDPRB", 40e-4, 41e-4),
         ("dataMask", 1, 0),
     ],
 )

@@ -3,6 +3,8 @@ import datetime as dt
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
 from support.weather import season, true_weather
@@ -11,6 +13,7 @@ from yieldcast.core.journal import collecting
 from yieldcast.core.settings.weather import WeatherSettings
 from yieldcast.core.store import Store
 from yieldcast.weather.archive import WeatherArchive
+from yieldcast.weather.quantities import RADIATION, TEMP_MAX
 
 SEASON = season(2020)
 TRUTH = true_weather(SEASON.start, SEASON.end)
@@ -178,3 +181,25 @@ def test_blindern_in_the_drought_of_2018(read, real_data, tmp_path):
     with Store(tmp_path) as store:
         archive = WeatherArchive(WeatherSettings(source=str(path)), store, dt.date(2021, 1, 1))
         np.testing.assert_allclose(archive.daily(None, season(2018))["rain_mm"], rows["value"])
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=50)
+@given(st.floats(-69, 59), st.floats(0.01, 49))
+def test_every_unit_gives_the_same_weather(celsius, megajoules):
+    joules = megajoules * 1e6
+    written = {
+        (TEMP_MAX, celsius): {
+            "°F": celsius * 1.8 + 32,
+            "K": celsius + 273.15,
+            "0.1C": celsius * 10,
+        },
+        (RADIATION, megajoules): {
+            "W/m²": joules / 86_400,
+            "kW-hr/m^2/day": joules / 3_600_000,
+            "Wh/m2": joules / 3600,
+            "J/cm2": joules / 10_000,
+        },
+    }
+    for (quantity, ours), forms in written.items():
+        for spelling, value in forms.items():
+            assert quantity.convert(value, quantity.unit(spelling)) == pytest.approx(ours, abs=1e-9)

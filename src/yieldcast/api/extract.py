@@ -109,9 +109,10 @@ def _tables(
     if out and out.resolve() == Path(project.imagery.source).resolve():
         raise InputError(f"{out} is the project's own imagery. Choose another name for the output.")
     period = _period(start, end, is_service(project.imagery.source))
-    wanted = _wanted(read_fields(project.fields), project, period)
+    fields = read_fields(project.fields)
+    wanted = _wanted(fields, project, period)
     with _store(project, project.imagery.source) as store:
-        archive = Archive(project.imagery, store, period.end)
+        archive = Archive(project.imagery, store, period.end, fields)
         archive.fetch(wanted)
         if not any(archive.days(field, window) for field, window in wanted):
             since = f" from {period.start}" if period.start > dt.date.min else ""

@@ -6,6 +6,7 @@ import functools
 import json
 import logging
 import random
+import re
 import ssl
 import threading
 import time
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
+from urllib.parse import urlsplit
 
 import httpx
 import tenacity
@@ -23,6 +25,9 @@ from yieldcast.core.errors import ServiceError
 T = TypeVar("T")
 Headers = Mapping[str, str] | None
 
+MAX_REPLY_BYTES = 200_000_000
+
+_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 _PASSING_STATUSES = (408, 425, 429)
 _UNREACHABLE = (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError)
 
@@ -73,7 +78,18 @@ class _PassingFault(Exception):
 
 def bare(url: str | httpx.URL) -> str:
     """`url` without the parts that may hold a secret: user, password and query."""
-    return str(httpx.URL(url).copy_with(userinfo=b"", query=None, fragment=None))
+    return re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", str(url), flags=re.S)
+
+
+def may_be_sent_key(address: str, home: str) -> bool:
+    """Whether `address` is on this machine, or in the domain of the service at `home`.
+
+    A project file may come from a stranger, so it cannot send a key to a host of its choice.
+    """
+    parts = urlsplit(address)
+    domain = ".".join(str(urlsplit(home).hostname).split(".")[-2:])
+    is_own = parts.scheme == "https" and f".{parts.hostname}".endswith(f".{domain}")
+    return is_own or parts.hostname in _THIS_MACHINE
 
 
 class Client:
@@ -109,26 +125,14 @@ class Client:
     ) -> Any:
         return self._request(_json, "GET", url, params, headers=headers, auth=auth)
 
-    def post_json(
-        self,
-        url: str,
-        body: object = None,
-        *,
-        form: Mapping[str, str] | None = None,
-        headers: Headers = None,
-    ) -> Any:
-        """Send `body` as JSON, or else `form`, and read JSON back."""
-        return self._request(_json, "POST", url, json=body, data=form, headers=headers)
+    def post_json(self, url: str, body: object, *, headers: Headers = None) -> Any:
+        return self._request(_json, "POST", url, json=body, headers=headers)
 
-    def get_bytes(self, url: str, *, headers: Headers = None) -> bytes:
-        """A whole file."""
-        return self._request(_file, "GET", url, headers=headers)
-
-    def get_range(self, url: str, start: int, stop: int, *, headers: Headers = None) -> bytes:
+    def get_range(self, url: str, start: int, stop: int) -> bytes:
         """The file's `[start:stop]`, which is shorter only where the file ends sooner."""
         asking = {"Range": f"bytes={start}-{stop - 1}", "Accept-Encoding": "identity"}
         read = functools.partial(_part, start, stop)
-        return self._request(read, "GET", url, headers={**(headers or {}), **asking})
+        return self._request(read, "GET", url, headers=asking)
 
     def _request(
         self,
@@ -257,21 +261,26 @@ def _pause(retry_after: str) -> float:
 
 def _json(_: httpx.Response, chunks: Iterator[bytes]) -> Any:
     try:
-        return json.loads(b"".join(chunks))
-    except ValueError:
+        return json.loads(_whole(chunks))
+    except (ValueError, RecursionError):
         raise _PassingFault("the reply is not JSON") from None
 
 
-def _file(reply: httpx.Response, chunks: Iterator[bytes]) -> bytes:
-    _refuse_page(reply)
-    return b"".join(chunks)
+def _whole(chunks: Iterator[bytes]) -> bytes:
+    body = bytearray()
+    for chunk in chunks:
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise HttpError(f"a service's reply is over {MAX_REPLY_BYTES / 1e6:g} MB")
+    return bytes(body)
 
 
 def _part(start: int, stop: int, reply: httpx.Response, chunks: Iterator[bytes]) -> bytes:
-    _refuse_page(reply)
+    if reply.headers.get("Content-Type", "").startswith("text/html"):
+        raise _PassingFault("a web page came in place of the file")
     if reply.status_code != httpx.codes.PARTIAL_CONTENT:
         return _slice_of_whole(start, stop, chunks)
-    body = b"".join(chunks)
+    body = _whole(chunks)
     span, _, size = reply.headers.get("Content-Range", "").rpartition("/")
     end = min(stop, int(size)) if size.isdecimal() else start + len(body)
     if span != f"bytes {start}-{end - 1}" or len(body) != end - start:
@@ -288,11 +297,6 @@ def _slice_of_whole(start: int, stop: int, chunks: Iterator[bytes]) -> bytes:
         if offset >= stop:
             break
     return bytes(part)
-
-
-def _refuse_page(reply: httpx.Response) -> None:
-    if reply.headers.get("Content-Type", "").startswith("text/html"):
-        raise _PassingFault("a web page came in place of the file")
 
 
 def _hide_secrets(record: logging.LogRecord) -> bool:

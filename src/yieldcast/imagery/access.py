@@ -180,7 +180,8 @@ class _Tokens:
             return self._token
 
     def _renew(self) -> None:
-        key = os.environ.get("PC_SDK_SUBSCRIPTION_KEY")
+        trusted = http.may_be_sent_key(self._url, _TOKEN_URL)
+        key = os.environ.get("PC_SDK_SUBSCRIPTION_KEY") if trusted else None
         try:
             reply = self._client.get_json(
                 self._url, headers={"Ocp-Apim-Subscription-Key": key} if key else None

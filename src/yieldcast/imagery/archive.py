@@ -36,10 +36,15 @@ class _Source(Protocol):
 
 
 class Archive:
-    """A project's imagery as it was known on `as_of`."""
+    """A project's imagery as it was known on `as_of`.
 
-    def __init__(self, settings: ImagerySettings, store: Store, as_of: dt.date) -> None:
-        self._source, self._as_of = _open_source(settings, store, as_of), as_of
+    Given all the project's `fields`, it tells of a table's rows that belong to none of them.
+    """
+
+    def __init__(
+        self, settings: ImagerySettings, store: Store, as_of: dt.date, fields: Sequence[Field] = ()
+    ) -> None:
+        self._source, self._as_of = _open_source(settings, store, as_of, fields), as_of
 
     def fetch(self, wanted: Sequence[tuple[Field, Window]]) -> None:
         """Bring into the store whatever it lacks of these fields over these days."""
@@ -67,7 +72,9 @@ def is_service(source: str) -> bool:
     return source in SERVICES or source.startswith(("http://", "https://"))
 
 
-def _open_source(settings: ImagerySettings, store: Store, as_of: dt.date) -> _Source:
+def _open_source(
+    settings: ImagerySettings, store: Store, as_of: dt.date, fields: Sequence[Field]
+) -> _Source:
     """Each kind of source is imported only when used, since start-up time counts."""
     if is_service(settings.source):
         from yieldcast.imagery.catalogue import Catalogue
@@ -92,5 +99,5 @@ def _open_source(settings: ImagerySettings, store: Store, as_of: dt.date) -> _So
     else:
         from yieldcast.imagery.means import FieldMeans
 
-        return FieldMeans(settings, as_of)
+        return FieldMeans(settings, as_of, fields)
     return SceneClips(lambda _: scenes, settings, store.kept("clips"))

@@ -18,7 +18,7 @@ from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.shelf import Shelf
 from yieldcast.core.workers import each
 from yieldcast.imagery.scene import Bounds, Scene, is_address
-from yieldcast.imagery.stac import Item, scenes_of, slim_all
+from yieldcast.imagery.stac import MALFORMED, Item, scenes_of, slim_all
 
 _L2A, _COLLECTION_1 = "sentinel-2-l2a", "sentinel-2-c1-l2a"
 PROVIDERS = {
@@ -31,7 +31,9 @@ _LAYOUT = 1
 _FIRST_SCENE = dt.date(2015, 6, 23)
 _CELL_DEGREES = 0.25
 _SETTLING = dt.timedelta(days=14)
-"""For so long after a pass, its scenes may still reach the catalogue."""
+"""Nearly all of a pass's scenes reach the catalogue within this time."""
+_LONGEST_TRUST = dt.timedelta(days=90)
+"""Gaps are filled and old scenes reprocessed for years, so no answer holds for ever."""
 _PAGE_ITEMS = 100
 _MOST_PAGES = 200
 _SEARCHES_AT_ONCE = 8
@@ -66,7 +68,7 @@ class Catalogue:
         self._guessed = name not in PROVIDERS and not settings.collections
         self._prefix = f"{_LAYOUT}/{digest(bare(self._root), self._collections)}"
         self._settings, self._shelf = settings, shelf
-        self._last_day = min(as_of, dt.datetime.now(dt.UTC).date())
+        self._last_day = min(as_of, _today())
         self._client = Client()
         self._searched: set[_Patch] = set()
         self._listed: set[tuple[str, str]] = set()
@@ -107,7 +109,9 @@ class Catalogue:
     def _is_due(self, patch: _Patch, record: dict[str, Any] | None) -> bool:
         if record is None or record["signed"] or record["until"] < patch.end:
             return True
-        return min(record["asked"], self._last_day) < patch.end + _SETTLING
+        if min(record["asked"], self._last_day) < patch.end + _SETTLING:
+            return True
+        return _today() - record["asked"] >= min(record["asked"] - patch.end, _LONGEST_TRUST)
 
     def _search(self, due: list[_Patch], stored: dict[_Patch, Any]) -> dict[_Patch, list[Item]]:
         work = partial(
@@ -141,7 +145,7 @@ class Catalogue:
         until = min(patch.end, self._last_day)
         record = {
             "until": max(until, earlier["until"]) if earlier else until,
-            "asked": dt.date.today(),
+            "asked": _today(),
             "signed": unsigned != items,
             "items": list(merged.values()),
         }
@@ -154,10 +158,12 @@ class Catalogue:
                 f"The imagery catalogue could not be searched ({fault}), and the store has no "
                 "earlier answer. Check the network and `source` under [imagery], then run again."
             )
-        known_until = min(
-            record["until"] if record else patch.start - dt.timedelta(days=1)
+        reached = {
+            patch: record["until"] if record else patch.start - dt.timedelta(days=1)
             for patch, record in records.items()
-        )
+        }
+        unfinished = (until for patch, until in reached.items() if until < patch.end)
+        known_until = min(unfinished, default=self._last_day)
         asked = [record["asked"] for record in records.values() if record]
         age = f", as searched on {min(asked)}" if asked else ""
         message = f"could not be searched ({fault}). This run uses the stored imagery{age}."
@@ -199,26 +205,35 @@ def _search_patch(
 def _pages(client: Client, url: str, body: dict[str, Any]) -> Iterator[Item]:
     link: dict[str, Any] = {"href": url, "method": "POST", "body": body}
     followed: set[str] = set()
-    while (step := json.dumps(link, sort_keys=True)) not in followed and len(
-        followed
-    ) < _MOST_PAGES:
-        followed.add(step)
+    for _ in range(_MOST_PAGES):
+        followed.add(json.dumps(link, sort_keys=True))
         page = _page(client, link)
         yield from page["features"]
-        following = [found for found in page.get("links") or () if found.get("rel") == "next"]
-        if not following or not page["features"]:
+        try:
+            following = _next_link(page, link)
+        except MALFORMED:
+            raise HttpError(f"{bare(url)}: its link to the next page is not valid") from None
+        if following is None:
             return
-        merged = link.get("body") or {} if following[0].get("merge") else {}
-        link = {
-            "href": urljoin(link["href"], following[0]["href"]),
-            "method": following[0].get("method", "GET"),
-            "body": {**merged, **(following[0].get("body") or {})},
-        }
+        if json.dumps(link := following, sort_keys=True) in followed:
+            if not page["features"]:
+                return
+            break
     raise HttpError(f"{bare(url)}: its pages never end")
 
 
+def _next_link(page: dict[str, Any], link: dict[str, Any]) -> dict[str, Any] | None:
+    """Even an empty page may have one, where a server filters its pages after cutting them."""
+    found = next((each for each in page.get("links") or () if each.get("rel") == "next"), None)
+    return found and {
+        "href": urljoin(link["href"], found["href"]),
+        "method": (found.get("method") or "GET").upper(),
+        "body": {**(link["body"] if found.get("merge") else {}), **(found.get("body") or {})},
+    }
+
+
 def _page(client: Client, link: dict[str, Any]) -> dict[str, Any]:
-    if link["method"].upper() != "POST":
+    if link["method"] != "POST":
         page = client.get_json(link["href"])
     else:
         try:
@@ -255,6 +270,10 @@ def _unsigned(item: Item) -> Item:
 
 def _item_key(item: Item) -> tuple[str, str]:
     return str(item.get("collection")), str(item.get("id"))
+
+
+def _today() -> dt.date:
+    return dt.datetime.now(dt.UTC).date()
 
 
 def _quarter_start(day: dt.date) -> dt.date:

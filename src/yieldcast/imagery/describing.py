@@ -4,6 +4,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from yieldcast.core.digest import digest, file_digest
 from yieldcast.core.errors import AmbiguousError, InputError
@@ -17,6 +18,8 @@ from yieldcast.imagery.safe import describe_product
 
 _MOST_BYTES_HASHED = 64 << 20
 """Larger files are known by size and times alone: fields need only a sliver of them."""
+_MOST_METADATA_BYTES = 5_000_000
+"""A product's own is about 55 kB."""
 
 Describer = tuple[str, Callable[[], list[Part]]]
 
@@ -33,7 +36,7 @@ def describe(entry: Entry, settings: ImagerySettings) -> Contents:
                 contents.parts.extend(describer())
             except Exception as error:  # Decoders raise all kinds of errors at a damaged file.
                 contents.problems.append(_problem(name, error))
-    except (OSError, zipfile.BadZipFile) as error:
+    except Exception as error:  # And so does a damaged zip.
         contents.problems.append(_problem(entry.name, error))
     return contents
 
@@ -50,7 +53,7 @@ def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
             Member(f"{entry.name}/{file.relative_to(entry.path).as_posix()}", str(file))
             for file in entry.files
         ]
-        yield from _among(members, lambda member: Path(member.href).read_bytes(), settings)
+        yield from _among(members, _open_file, settings)
     elif suffix == ".zip":
         with zipfile.ZipFile(entry.path) as archive:
             members = [
@@ -59,7 +62,7 @@ def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
                 if not any(map(is_hidden, name.split("/")))
             ]
             inside = len(entry.name) + 1
-            yield from _among(members, lambda member: archive.read(member.name[inside:]), settings)
+            yield from _among(members, lambda member: archive.open(member.name[inside:]), settings)
     elif suffix in RASTER_SUFFIXES:
         yield entry.name, partial(describe_raster, Member(entry.name, str(entry.path)), settings)
     else:
@@ -69,12 +72,16 @@ def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
 
 
 def _among(
-    members: list[Member], read: Callable[[Member], bytes], settings: ImagerySettings
+    members: list[Member], opener: Callable[[Member], IO[bytes]], settings: ImagerySettings
 ) -> Iterator[Describer]:
     """The SAFE products among `members`, then the rasters that belong to none."""
 
     def product(folder: str, metadata: Member, own: list[Member]) -> list[Part]:
-        return describe_product(folder, read(metadata), own, settings.atmosphere_bands)
+        with opener(metadata) as stream:
+            text = stream.read(_MOST_METADATA_BYTES + 1)
+        if len(text) > _MOST_METADATA_BYTES:
+            raise InputError(f"its metadata is over {_MOST_METADATA_BYTES / 1e6:g} MB")
+        return describe_product(folder, text, own, settings.atmosphere_bands)
 
     loose = set(members)
     for member in members:
@@ -88,6 +95,10 @@ def _among(
             yield member.name, partial(describe_raster, member, settings)
         elif member.name.lower().endswith((".nc", ".zip")):
             yield member.name, _refuse_packed
+
+
+def _open_file(member: Member) -> IO[bytes]:
+    return Path(member.href).open("rb")
 
 
 def _refuse_packed() -> list[Part]:

@@ -42,14 +42,13 @@ def folder_scenes(settings: ImagerySettings, memory: Shelf, as_of: dt.date) -> l
             continue
         scenes.append(scene)
         if any(band.encoding is None and band.name in ALL_BANDS for band in bands):
-            unstated.append(scene)
+            unstated.append((scene.day, scene))
     _report(root, problems, any_usable=bool(scenes))
     if not scenes:
         notify(root.name, f"holds no GeoTIFF, SAFE or NetCDF scene dated {as_of} or earlier.")
     if settings.offset is None:
-        recent = (scene for scene in unstated if scene.day >= reflectance.FIRST_DAY_WITH_OFFSET)
-        evidence = ((scene.day, _evidence(scene, settings, memory)) for scene in recent)
-        reflectance.refuse_hidden_offset(str(root), evidence)
+        judge = partial(_evidence, settings=settings, memory=memory)
+        reflectance.refuse_hidden_offset(str(root), unstated, judge)
     return scenes
 
 

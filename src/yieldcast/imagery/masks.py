@@ -19,7 +19,10 @@ _GROUND = np.isin(_CLASSES, (4, 5, 6, 7))
 """Vegetation, bare, water and unclassified; not defective, dark or snowy."""
 _CLOUD = np.isin(_CLASSES, (3, 8, 9, 10))
 """Shadow, both likelihoods of cloud, and cirrus: their edges are wider than they are drawn."""
-_CLOUD_ABOVE = {"CLM": 0, "QA60": 0, "MSK_CLDPRB": 40}
+_CLOUD_PERCENT = 40
+_FILL = 65535
+_DIVISOR = 10_000
+"""Earth Engine scripts often divide every band by this, the masks included."""
 _CLM_NO_DATA = 255
 
 
@@ -51,17 +54,25 @@ def sky_from(mask: str, values: NDArray, sampler: Sampler, margin_m: float) -> S
     else:
         seen = sampler.nearest((values != _CLM_NO_DATA) | (mask != "CLM"))
         # A band is interpolated from up to four pixels, and none of them may be cloud.
-        clear = sampler.blend(values > _CLOUD_ABOVE[mask]) == 0
+        clear = sampler.blend(_cloud_in(mask, values)) == 0
     border = math.ceil(margin_m / PIXEL_M)
     field = np.s_[border : len(seen) - border, border : seen.shape[1] - border]
     seen = (seen & sampler.within)[field]
     return Sky(seen, seen & clear[field])
 
 
+def _cloud_in(mask: str, values: NDArray) -> NDArray[np.bool_]:
+    if mask == "QA60":  # Earth Engine has none for two years, so an export holds its fill there.
+        return (values > 0) & (values < _FILL)
+    if mask == "CLM":
+        return values > 0
+    is_divided = not (values > 101 / _DIVISOR).any()
+    return (np.rint(values * float(_DIVISOR)) if is_divided else values) > _CLOUD_PERCENT
+
+
 def _from_classes(values: NDArray, within: NDArray, margin_m: float) -> tuple[NDArray, NDArray]:
     if values.dtype.kind == "f":
-        # Earth Engine scripts often divide every band by 10000, this one included.
-        values = np.rint(np.where(values < 0.01, values * 10_000, np.nan_to_num(values)))
+        values = np.rint(np.where(values < 0.01, values * _DIVISOR, np.nan_to_num(values)))
     classes = np.clip(values, 0, _CLASSES[-1]).astype(np.intp)
     cloud, clear = _CLOUD[classes] & within, _GROUND[classes]
     if cloud.any() and clear.any():

@@ -39,7 +39,7 @@ class MeanStack:
 class FieldMeans:
     """The table's rows up to `as_of`, found by the field's name, and its farm if given."""
 
-    def __init__(self, settings: ImagerySettings, as_of: dt.date) -> None:
+    def __init__(self, settings: ImagerySettings, as_of: dt.date, fields: Sequence[Field]) -> None:
         table = read_table(Path(settings.source))
         self._name = table.name
         rows = _known_rows(table, settings, as_of)
@@ -52,6 +52,8 @@ class FieldMeans:
         spellings = pd.Series(list(self._rows), [fold(name) for name in self._rows], object)
         self._spelled = spellings[~spellings.index.duplicated(keep=False)].to_dict()
         self._farm_of: dict[str, str] = {}
+        if fields:
+            self._report_unmatched(rows, fields)
 
     def fetch(self, wanted: Sequence[tuple[Field, Window]]) -> None:
         for field, _ in wanted:
@@ -81,6 +83,17 @@ class FieldMeans:
         rows = rows[~np.isnan(self._values[rows]).all(axis=1)]
         cube = self._values[rows, :, None, None]
         return MeanStack(Series(self._days[rows], self._bands, cube, per_pixel=False))
+
+    def _report_unmatched(self, rows: pd.DataFrame, fields: Sequence[Field]) -> None:
+        matched = np.concatenate([self._all_of(field) for field in fields])
+        others = rows.drop(index=matched)[["farm", "field"]].drop_duplicates()
+        if len(others):
+            names = ("/".join(filter(None, pair)) for pair in others.to_numpy()[:_NAMES_SHOWN])
+            notify(
+                self._name,
+                f"no boundary has the name of {len(others)} of its fields, such as "
+                f"{', '.join(names)}, so their rows are not used.",
+            )
 
     def _farms(self, field: Field) -> dict[str, np.ndarray]:
         return self._rows.get(field.name) or self._rows.get(self._spelled.get(fold(field.name)), {})
@@ -137,12 +150,12 @@ def _reflectance(table: Table, days: pd.Series, settings: ImagerySettings) -> pd
     numbers = numbers.where(reflectance.measured(numbers.to_numpy()))
     scale = settings.scale or reflectance.scale_by_range(numbers.to_numpy())
     if settings.offset is None:
-        recent = numbers[days >= pd.Timestamp(reflectance.FIRST_DAY_WITH_OFFSET)]
-        evidence = (
-            (day.date(), reflectance.holds_offset({b: rows[b].to_numpy() for b in columns}))
-            for day, rows in (recent * scale / reflectance.DN_SCALE).groupby(days)
+        counts = numbers.to_numpy() * (scale / reflectance.DN_SCALE)
+        reflectance.refuse_hidden_offset(
+            table.name,
+            [(day.date(), rows) for day, rows in numbers.groupby(days).indices.items()],
+            lambda rows: reflectance.holds_offset(dict(zip(columns, counts[rows].T, strict=True))),
         )
-        reflectance.refuse_hidden_offset(table.name, evidence)
     values = numbers * scale + (settings.offset or 0)
     impossible = (values.abs() > _BRIGHTEST).any(axis=1)
     if impossible.mean() > 0.5:

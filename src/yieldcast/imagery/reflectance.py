@@ -6,8 +6,8 @@ date, since old scenes have been reprocessed. Some distributors take the 1000 of
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from yieldcast.core.errors import AmbiguousError
 from yieldcast.core.settings.imagery import ImagerySettings
 
+T = TypeVar("T")
+
 DN_SCALE = 1e-4
 ESA_OFFSET = -0.1
 FIRST_BASELINE_WITH_OFFSET = 4.0
-FIRST_DAY_WITH_OFFSET = dt.date(2022, 1, 25)
 VISIBLE = ("B02", "B03", "B04")
 
+_FIRST_DAY_WITH_OFFSET = dt.date(2022, 1, 25)
 _SATURATED = 65535
 _HIGHEST_FILL = -9999
 _HIGHEST_FRACTION = 20
@@ -144,20 +146,32 @@ def holds_offset(bands: Mapping[str, NDArray]) -> bool | None:
     return True if enough and np.median(darkest[plants]) > _ADDED_DN else None
 
 
-def refuse_hidden_offset(source: str, evidence: Iterable[tuple[dt.date, bool | None]]) -> None:
-    """Stop where exports that state no offset look as if they hold one, and none disproves it."""
+def refuse_hidden_offset(
+    source: str, scenes: Sequence[tuple[dt.date, T]], judge: Callable[[T], bool | None]
+) -> None:
+    """Stop where exports that state no offset look as if they hold one, and none disproves it.
+
+    Scenes from before the offset began are judged apart: they hold it only if reprocessed.
+    """
+    for recent in (False, True):
+        era = (pair for pair in scenes if (pair[0] >= _FIRST_DAY_WITH_OFFSET) == recent)
+        suspect = _suspect_days((day, judge(scene)) for day, scene in era)
+        if len(suspect) >= _FEWEST_SUSPECT_SCENES:
+            raise AmbiguousError(
+                f"{source}: from {min(suspect)} on, even green crops reflect over 0.1 of the blue "
+                "and red, so these numbers seem to hold the 1000 that ESA adds. If they do, set "
+                "`offset = -0.1` under [imagery]; if only some do, export them again from "
+                "COPERNICUS/S2_SR_HARMONIZED. If they do not, set `offset = 0`.",
+                "imagery.offset",
+                ("-0.1", "0"),
+            )
+
+
+def _suspect_days(evidence: Iterable[tuple[dt.date, bool | None]]) -> set[dt.date]:
     suspect = set()
     for day, holds in evidence:
         if holds is False:
-            return
+            return set()
         if holds:
             suspect.add(day)
-    if len(suspect) >= _FEWEST_SUSPECT_SCENES:
-        raise AmbiguousError(
-            f"{source}: from {min(suspect)} on, even green crops reflect over 0.1 of the blue and "
-            "red, so these numbers seem to hold the 1000 that ESA adds. If they do, set "
-            "`offset = -0.1` under [imagery]; if only some do, export them again from "
-            "COPERNICUS/S2_SR_HARMONIZED. If they do not, set `offset = 0`.",
-            "imagery.offset",
-            ("-0.1", "0"),
-        )
+    return suspect

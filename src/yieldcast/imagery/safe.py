@@ -1,6 +1,7 @@
 """ESA's SAFE products, unpacked or in their zips."""
 
 import datetime as dt
+import math
 import re
 from collections.abc import Sequence
 
@@ -15,7 +16,9 @@ from yieldcast.imagery.scene import Location
 from yieldcast.imagery.series import ALL_BANDS, BANDS
 
 _IMAGE = re.compile(r"/IMG_DATA/.*_(B\w\w|SCL)_([126]0)m\.(?i:jp2|tiff?)$")
-_BAND_IDS = (*ALL_BANDS[:10], naming.CIRRUS, *ALL_BANDS[10:])
+_BAND_IDS = {
+    str(at): band for at, band in enumerate((*ALL_BANDS[:10], naming.CIRRUS, *ALL_BANDS[10:]))
+}
 
 
 def describe_product(
@@ -34,9 +37,14 @@ def describe_product(
     baseline = float(stated("PROCESSING_BASELINE") or 0) or (product.baseline if product else None)
     quantification = float(stated("BOA_QUANTIFICATION_VALUE") or 1 / reflectance.DN_SCALE)
     added = {
-        _BAND_IDS[int(element.attrib["band_id"])]: float(element.text or 0)
+        _BAND_IDS[element.attrib["band_id"]]: float(element.text)
         for element in root.iterfind(".//{*}BOA_ADD_OFFSET")
+        if element.text
     }
+    if not (
+        1 <= quantification < math.inf and all(-quantification < n <= 0 for n in added.values())
+    ):
+        raise InputError("its metadata gives an impossible scale or offset. Download it again")
     wanted = {*(ALL_BANDS if atmosphere_bands else BANDS), "SCL"}
     bands = []
     for member in members:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import json
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -48,7 +49,15 @@ _BAND_FACTS = (
 )
 _ASSET_FACTS = ("gsd", "raster:scale", "raster:offset", *_POSITION)
 _PICTURES = re.compile(r"visual|preview|thumbnail|overview|tci|-jp2$", re.I)
-_MALFORMED = (AttributeError, LookupError, TypeError, ValueError, shapely.errors.ShapelyError)
+MALFORMED = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    shapely.errors.ShapelyError,
+)
+"""What JSON of an unexpected shape raises."""
 
 
 def slim(item: Item, resolve: Callable[[str], str | None]) -> Item:
@@ -76,7 +85,7 @@ def slim_all(items: Iterable[Item], resolve: Callable[[str], str | None]) -> Ite
     for item in items:
         try:
             yield slim(item, resolve)
-        except _MALFORMED:
+        except MALFORMED:
             if isinstance(item, dict):
                 yield {"id": item.get("id"), "properties": item.get("properties")}
 
@@ -86,7 +95,7 @@ def file_scenes(settings: ImagerySettings, as_of: dt.date) -> list[Scene]:
     path = Path(settings.source)
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}.") from None
     items = items_in(content)
     if items is None:
@@ -123,7 +132,7 @@ def scenes_of(
                 scenes.append(_scene(item, day, settings, collections))
         except InputError as error:
             problems.append((item.get("id"), str(error)))
-        except _MALFORMED:
+        except MALFORMED:
             problems.append((item.get("id"), "it is not a valid STAC item."))
     if problems and not (scenes or has_others):
         raise InputError(
@@ -187,15 +196,15 @@ def _layers(item: Item, baseline: float | None, settings: ImagerySettings) -> di
     for key, asset in sorted(item["assets"].items(), key=lambda pair: _pixel_size(*pair)):
         position = {**properties, **asset}
         code = str(_first(position, ("proj:epsg", "proj:code"))).rpartition(":")[2]
-        transform = tuple(position.get("proj:transform", ())[:6]) or None
+        transform = tuple(map(float, position.get("proj:transform", ())[:6])) or None
         location = Location(asset["href"], "", int(code) if code.isdecimal() else None, transform)
         for at, name in _layers_in(key, asset):
             if name in layers or name in unwanted:
                 continue
             facts = {**asset, **_band_facts(asset, at)}
             encoding = reflectance.of_asset(
-                _first(facts, ("scale", "raster:scale")),
-                _first(facts, ("offset", "raster:offset")),
+                _number(_first(facts, ("scale", "raster:scale"))),
+                _number(_first(facts, ("offset", "raster:offset"))),
                 baseline,
                 _first(properties, _OFFSET_FLAGS),
             )
@@ -226,6 +235,12 @@ def _pixel_size(key: str, asset: Item) -> float:
 def _identity(href: str) -> str:
     """A published file never changes, on any mirror and under any token. A local one may."""
     return urlsplit(href).path if is_address(href) else stamp_of([Path(href)])[1]
+
+
+def _number(stated: Any) -> float | None:
+    if stated is not None and not math.isfinite(stated):
+        raise ValueError(stated)
+    return stated
 
 
 def _only(facts: Item, names: Sequence[str]) -> Item:

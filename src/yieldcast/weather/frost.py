@@ -35,6 +35,7 @@ class Frost(Provider):
     provisional_days = 30
     connections = 1  # Neighbouring cells share stations, and each is asked only once.
     key_variable = "FROST_CLIENT_ID"
+    key_refusals = (401,)  # Its 403 means that too much was asked for.
 
     def __init__(self, address: str | None = None) -> None:
         super().__init__(address)
@@ -70,7 +71,8 @@ class Frost(Provider):
             params = {"types": "SensorSystem", "elements": element, "validtime": period}
             sources = self._get(client, "sources", params)
             with reading_reply():
-                places = {s["id"]: s["geometry"]["coordinates"] for s in sources if "geometry" in s}
+                placed = (source for source in sources if source.get("geometry"))
+                places = {s["id"]: s["geometry"]["coordinates"][:2] for s in placed}
                 self._networks[element, year] = list(places), Stations(list(places.values()))
         return self._networks[element, year]
 
@@ -102,7 +104,7 @@ def read_observations(records: list[dict[str, Any]]) -> Days:
             _rank(reading),
             element,
             reading["value"],
-            reading.get("unit"),
+            reading.get("unit") or "code",
         )
         for record in records
         for reading in record["observations"]
@@ -113,7 +115,7 @@ def read_observations(records: list[dict[str, Any]]) -> Days:
     rows = rows.sort_values(["day", "rank"]).drop_duplicates(["day", "element"])
     days, at = np.unique(quantities.day_numbers(rows["day"].tolist()), return_inverse=True)
     values = np.full((len(days), len(QUANTITIES)), np.nan)
-    series = rows.fillna({"unit": "code"}).groupby(["element", "unit"]).indices
+    series = rows.groupby(["element", "unit"]).indices
     for (element, unit), chosen in series.items():
         quantity, given = _ELEMENTS[element], rows["value"].iloc[chosen]
         given = given.replace(NO_RAIN, 0) if quantity is quantities.RAIN else given

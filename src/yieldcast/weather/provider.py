@@ -5,16 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import ClassVar
-from urllib.parse import urlsplit
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from yieldcast.core.errors import ServiceError
-from yieldcast.core.http import Client
+from yieldcast.core.http import Client, may_be_sent_key
 from yieldcast.weather.quantities import Position, Quantity
-
-_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
 
 class Provider(ABC):
@@ -28,15 +25,12 @@ class Provider(ABC):
     """For so long, the service may still supply or revise a day."""
     connections: ClassVar[int] = 4
     key_variable: ClassVar[str] = ""
+    key_refusals: ClassVar[tuple[int, ...]] = (401, 403)
 
     def __init__(self, address: str | None = None) -> None:
-        # A project file may come from a stranger, so it cannot send a key to a host of its choice.
-        parts = urlsplit(address or self.home)
-        domain = ".".join(self.home.split(".")[-2:])
-        is_own = parts.scheme == "https" and f".{parts.hostname}".endswith(f".{domain}")
-        trusted = is_own or parts.hostname in _THIS_MACHINE
-        self.key = os.environ.get(self.key_variable, "").strip() if trusted else ""
         self.address = address or self.home
+        trusted = may_be_sent_key(self.address, self.home)
+        self.key = os.environ.get(self.key_variable, "").strip() if trusted else ""
 
     @property
     def terms(self) -> str | None:
@@ -65,5 +59,5 @@ def reading_reply() -> Iterator[None]:
     """JSON of another shape is the service's failure, and no fault of the run."""
     try:
         yield
-    except (LookupError, TypeError, ValueError, AttributeError, ZeroDivisionError):
+    except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError):
         raise ServiceError("the reply is not in the service's usual form") from None

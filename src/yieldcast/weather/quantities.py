@@ -148,6 +148,8 @@ class Days:
     @classmethod
     def of(cls, days: ArrayLike, readings: Mapping[Quantity, NDArray]) -> "Days":
         """From days as dates or ISO text, in any order, and readings in our units."""
+        if any(np.shape(reading) != np.shape(days) for reading in readings.values()):
+            raise ValueError("the readings are not one for each day")
         numbers, rows = np.unique(day_numbers(days), return_index=True)
         values = np.full((len(numbers), len(QUANTITIES)), np.nan)
         for quantity, reading in readings.items():

@@ -111,8 +111,9 @@ class ServiceWeather:
                 time.sleep(http.PATIENCE.longest_wait)  # Until the quota for a minute is renewed.
 
     def _explain(self, failure: ServiceError) -> str:
-        refused = getattr(failure, "status", None) in (401, 403) and self._provider.key
-        return f"{failure}; check {self._provider.key_variable}" if refused else str(failure)
+        refused = getattr(failure, "status", None) in self._provider.key_refusals
+        hint = f"; check {self._provider.key_variable}" if refused and self._provider.key else ""
+        return f"{failure}{hint}"
 
     def _round(self, client: http.Client, due: list[Span]) -> ServiceError | None:
         """Go through `due` once, or until the service has failed several times in a row."""
