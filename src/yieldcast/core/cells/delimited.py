@@ -80,7 +80,7 @@ def _survey(name: str, opener: Opener, limit: int) -> tuple[str, bool, bool]:
             last = block[-4:]
     # Whole lines, at an even length, cut no character of any of the encodings in two.
     sample += b"\n" * (len(sample) % 2)
-    # One step of one byte with no threshold turns off the judging of prose, which a table of codes is not.
+    # One step of one byte, with no threshold, stops it from judging a table of codes as prose.
     match = charset_normalizer.from_bytes(
         sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
     ).best()
