@@ -24,7 +24,7 @@ def fields_of(folder, shapes, name="f.gpkg", settings=None, **columns):
 @pytest.mark.parametrize("name", ["f.gpkg", "f.shp", "f.geojson", "f.fgb"])
 def test_any_format_and_system_gives_the_same_field(tmp_path, name):
     (field,) = fields_of(
-        tmp_path, [hectare()], name, Name=["007"], CROP=["Gerste"], Season=["2024"]
+        tmp_path, [hectare()], name, Name=["007"], CROP=["Gerste"], Year=["2023/24"]
     )
     assert (field.name, field.crop, field.season) == ("007", "Gerste", 2024)
     assert field.area_ha == pytest.approx(1, rel=1e-4)
@@ -87,7 +87,8 @@ def test_metres_with_no_system_are_asked_about(tmp_path):
     ("shapes", "columns", "words"),
     [
         ([hectare()], {"crop": ["wheat"], "expected_yield": [80]}, "Write it in t/ha"),
-        ([hectare()], {"season": [24]}, "24 is not a season"),
+        ([hectare()], {"season": [24]}, "24' is not a season"),
+        ([hectare()] * 2, {"field": ["a", "a"], "crop": ["rye", "wheat"]}, "add a `season`"),
         ([hectare(), hectare(90_000)], {"field": ["a", "a"]}, "spans more than"),
         ([shapely.Point(690_000, 5_360_000)], {}, "no field boundaries"),
     ],

@@ -30,7 +30,8 @@ def test_a_listed_season_without_a_yield_is_forecast_too(farm):
 
 def test_with_everything_harvested_there_is_still_a_model_and_a_report(farm):
     result = farm.run("2023-09-15")
-    assert result.fields.empty and result.farms.empty
+    assert result.fields.empty
+    assert (result.farms["total_t"] == result.farms["measured_t"]).tolist() == [True, True]
     assert any("nothing to forecast" in notice.message for notice in result.notices)
     assert {"forecast.csv", "model.yieldcast", "report.html"} <= {
         p.name for p in result.folder.iterdir()
@@ -156,7 +157,9 @@ def test_a_field_long_hidden_by_cloud_is_flagged(farm):
 def test_a_southern_farm_is_forecast_in_its_own_spring(tmp_path):
     plan = dataclasses.replace(TINY_FARM, lon=146.5, lat=-34.8)
     truth = write_farm(tmp_path, plan)
-    result = Farm(tmp_path).forecast(truth.as_of)
+    farm = Farm(tmp_path)
+    farm.set_fields(farm.fields.query("season == 2024").drop(columns=["season", "crop"]))
+    result = farm.forecast(truth.as_of)
     assert 8 <= truth.as_of.month <= 11
     assert result.fields["season"].tolist() == [2024] * 6
     assert result.map(result.fields["field"].iloc[0]).attrs["crs"] == "EPSG:32755"

@@ -113,6 +113,32 @@ def test_many_rows_of_a_field_are_its_pixels_and_never_stand_on_both_sides(tmp_p
     assert np.allclose(result.contributions.sum(axis=1), result.rows["forecast"], atol=1e-3)
 
 
+def test_a_saved_table_model_refuses_a_date_before_its_last_harvest(last_season, tmp_path):
+    _, path, result = last_season
+    with pytest.raises(InputError, match="harvest of 2016-10-31"):
+        yieldcast.run(
+            path, model=result.folder / "model.yieldcast", as_of="2014-06-01", out=tmp_path
+        )
+
+
+def test_kinds_of_one_crop_stay_apart_and_seasons_may_be_written_as_two_years(tmp_path):
+    table = made_table(seasons=3).drop(columns="Plot")
+    table["crop"] = "Wheat, " + table.pop("soil")
+    last = table["Year"] == 2012
+    table["Year"] = [f"{year - 1}/{year % 100}" for year in table["Year"]]
+    rows = yieldcast.run(hidden(table, tmp_path, last), target="Yield").rows
+    means = rows.groupby("crop")["forecast"].mean()
+    assert means["Wheat, loam"] - means["Wheat, sand"] > 4
+
+
+@pytest.mark.parametrize("learner", ["random-forest", "xgboost", "svr", "mlp"])
+def test_every_learner_forecasts_a_table_with_gaps(tmp_path, learner):
+    table = made_table(plots=12, seasons=3)
+    result = yieldcast.run(hidden(table, tmp_path, table["Year"] == 2012), learner=learner, **ROLES)
+    assert result.rows["forecast"].between(40, 90).all()
+    assert np.allclose(result.contributions.sum(axis=1), result.rows["forecast"], atol=1e-2)
+
+
 def test_another_learner_can_be_run_and_compared(tmp_path, command):
     table = made_table(plots=12, seasons=3)
     path = hidden(table, tmp_path, table["Year"] == 2012)

@@ -113,21 +113,21 @@ def test_a_season_is_its_harvest_year(load, season):
     assert load(f"farm,year,yield_t_ha\na,{season},6\n")["season"].tolist() == [2024]
 
 
-@pytest.mark.parametrize(
-    ("as_of", "tonnes", "known_on"),
-    [("2024-08-02", 30, "2024-08-02"), ("2024-08-01", 24, "2024-07-30")],
-)
-def test_loads_add_up_as_far_as_they_are_known(load, as_of, tonnes, known_on):
-    (record,) = load(LOADS, as_of).itertuples()
-    assert (record.season, record.area_ha, record.known_on) == (2024, 5, pd.Timestamp(known_on))
-    assert (record.production_t, record.yield_t_ha) == (tonnes, tonnes / 5)
+def test_loads_add_up_once_they_have_stopped_coming(load):
+    (record,) = load(LOADS, "2024-08-05").itertuples()
+    assert (record.season, record.area_ha, record.known_on) == (2024, 5, pd.Timestamp("2024-08-02"))
+    assert (record.production_t, record.yield_t_ha) == (30, 6)
 
 
-def test_a_crop_not_yet_harvested_is_only_declared(load):
-    (record,) = load(LOADS, "2024-06-01").itertuples()
+@pytest.mark.parametrize(("whose", "as_of"), [("field", "2024-08-01"), ("farm", "2024-08-30")])
+def test_a_crop_still_being_delivered_is_only_declared(load, whose, as_of):
+    (record,) = load(LOADS.replace("field", whose), as_of).itertuples()
     assert record.area_ha == 5
     assert pd.isna([record.yield_t_ha, record.production_t, record.known_on]).all()
-    assert load(LOADS, "2023-09-30").empty
+
+
+def test_a_row_dated_later_declares_nothing(load):
+    assert load(LOADS, "2024-06-01").empty
 
 
 @pytest.mark.parametrize(("lat", "end"), [(48, "2024-08-31"), (-34, "2024-12-31")])
@@ -206,9 +206,10 @@ def test_only_loads_weighed_by_then_count(tmp_path_factory, loads, today):
     lines = [f"{field},2024-08-{day:02d},{tonnes}" for field, day, tonnes in loads]
     path.write_text("\n".join(["field,date,production_t", *lines]))
     expected = {}
-    for field, day, tonnes in loads:
-        if day <= today:
-            expected[field] = expected.get(field, 0) + tonnes
+    for field in "ab":
+        own = [(day, tonnes) for name, day, tonnes in loads if name == field and day <= today]
+        if len(own) == 1 or (own and today - max(own)[0] >= 3):
+            expected[field] = sum(tonnes for _, tonnes in own)
     records = load_file(path, f"2024-08-{today:02d}", crop="wheat")
     assert records.set_index("field")["production_t"].dropna().to_dict() == expected
 

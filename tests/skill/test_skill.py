@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from yieldcast.skill.applicability import Domain
+from yieldcast.skill.applicability import Domain, far_from
 from yieldcast.skill.intervals import Allowance, Errors, normal_reach, total_sd
 from yieldcast.skill.metrics import scores
 from yieldcast.skill.splits import fold_numbers, splits, strictest_hold_out
@@ -85,7 +85,8 @@ def test_few_groups_widen_by_the_stated_allowance():
 
 def test_a_unit_far_off_in_features_or_in_place_is_unlike_the_training_data():
     features = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)))
-    domain = Domain.of(features, np.tile([11.7, 48.4], (100, 1)), np.arange(100) % 5)
-    asked = pd.DataFrame([[0, 0, 0, 0], [0, 9, 0, 0], [0, 0, 0, 0], [0, np.nan, 0, 0]])
-    places = np.array([[11.9, 48.3], [11.7, 48.4], [2.0, 48.0], [np.nan, np.nan]])
-    assert domain.unlike(asked, places).tolist() == [False, True, True, False]
+    domain = Domain.of(features, np.arange(100) % 5)
+    asked = pd.DataFrame([[0, 0, 0, 0], [0, 9, 0, 0], [0, np.nan, 0, 0]])
+    assert domain.unlike(asked).tolist() == [False, True, False]
+    places = np.array([[12.0, 48.0], [2.0, 48.0], [np.nan, np.nan]])
+    assert far_from(np.array([[11.5, 48.5]]), places).tolist() == [False, True, False]

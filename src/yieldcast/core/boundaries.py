@@ -12,21 +12,28 @@ import pandas as pd
 import pyproj
 import shapely
 
+from yieldcast.core.cells.seasons import read_seasons
 from yieldcast.core.crops import crop_named
-from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.flags import Flag
 from yieldcast.core.grid import LON_LAT, PIXEL_M
 from yieldcast.core.journal import notify
+from yieldcast.core.seasons import Calendar
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.table import Table
 from yieldcast.core.vectors import read_layers
 
 ID_COLUMNS = ("field", "field_name", "name", "field_id", "schlag", "feld", "parcel", "id")
 LARGEST_SPAN_KM = 30
-_OTHER_NAMES = {"farm": ("farm_name",), "crop": ("crop_name",), "season": ("harvest_year",)}
+_OTHER_NAMES = {
+    "farm": ("farm_name",),
+    "crop": ("crop_name",),
+    "season": ("harvest_year", "year", "erntejahr", "jahr", "campagne", "safra"),
+}
 _SHAPEFILE_NAME_LENGTH = 10
+_SECOND_CROP_DAYS = 190
+"""The usual seasons of two crops that follow each other overlap by less than this."""
 _OVERLAP_SHARE = 0.02  # Less is only the slack of drawing two neighbours by hand.
 
 
@@ -87,7 +94,7 @@ def _facts(table: Table, settings: FieldSettings) -> list[dict[str, Any]]:
         "farm": table.text,
         "region": table.text,
         "crop": table.text,
-        "season": lambda column: _seasons(table, column),
+        "season": lambda column: read_seasons(table, column).astype("Int64"),
         "sown": lambda column: table.dates(column).dt.date,
         "expected_yield": table.numbers,
     }
@@ -106,17 +113,6 @@ def _id_column(table: Table, settings: FieldSettings) -> str | None:
     if column is None:
         notify(table.name, "no column names the fields, so they are numbered. Set `id` to choose.")
     return column
-
-
-def _seasons(table: Table, column: str) -> pd.Series:
-    years = table.numbers(column)
-    wrong = years.notna() & ~(years.between(FIRST_YEAR, LAST_YEAR) & (years % 1 == 0))
-    if wrong.any():
-        raise InputError(
-            f"{table.name}: {years[wrong].iloc[0]:g} is not a season. Give the harvest year in "
-            "full, such as 2024."
-        )
-    return years.astype("Int64")
 
 
 def _plain(value: Any) -> float | str | None:
@@ -180,11 +176,26 @@ def _flag_overlaps(fields: list[Field]) -> list[Field]:
 
 
 def _overlap(one: Field, other: Field) -> bool:
+    if one.season and other.season and one.season != other.season:
+        return False
     same_field = (one.farm, one.name) == (other.farm, other.name)
-    if same_field or (one.season and other.season and one.season != other.season):
+    if same_field and (one.season != other.season or _may_follow(one, other)):
         return False
     smaller = min(one.geometry.area, other.geometry.area)
-    return one.geometry.intersection(other.geometry).area > _OVERLAP_SHARE * smaller
+    overlaps = one.geometry.intersection(other.geometry).area > _OVERLAP_SHARE * smaller
+    if overlaps and same_field and one.season is None:
+        raise InputError(
+            f"The field {one.label!r} has both {one.crop or 'no crop'} and {other.crop or 'no crop'} "
+            "on the same ground. If they are of different years, add a `season` column."
+        )
+    return overlaps
+
+
+def _may_follow(one: Field, other: Field) -> bool:
+    first, second = (
+        Calendar().window(f.crop, f.season or 2000, f.position[1], f.sown) for f in (one, other)
+    )
+    return (min(first.end, second.end) - max(first.start, second.start)).days < _SECOND_CROP_DAYS
 
 
 def _flagged(field: Field, flag: Flag) -> Field:

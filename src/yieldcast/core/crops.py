@@ -24,7 +24,7 @@ class Crop:
     """More than any part of any field yields."""
     north: str = "11-01 10-31"
     """First and last day of the season, month before day, north of the equator."""
-    south: str = "07-01 06-30"
+    south: str = "01-01 12-31"
 
 
 @functools.cache

@@ -80,6 +80,7 @@ class Flag(Explained):
         "The field is too small or narrow to hold a whole pixel, so its imagery includes its "
         "surroundings.",
     )
+    INCOMPLETE = ("incomplete_total", "This total leaves out what has no area or no yield.")
     REPAIRED = ("repaired_boundary", "The boundary crossed itself and was repaired.")
     OVERLAP = (
         "overlapping_boundary",

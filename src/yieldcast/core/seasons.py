@@ -8,7 +8,7 @@ import datetime as dt
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from yieldcast.core.crops import crop_named
+from yieldcast.core.crops import crop_named, known_crop
 
 _HARVEST_DAYS_BEFORE_END = 30
 _LONGEST_SEASON = dt.timedelta(days=400)
@@ -51,7 +51,7 @@ class Calendar:
 
     def season_harvested(self, crop: str | None, day: dt.date, lat: float) -> int:
         """The season whose usual harvest is nearest to `day`, even across New Year."""
-        if crop is None:
+        if not known_crop(crop or "") and crop_named(crop) not in map(crop_named, self.overrides):
             return day.year
 
         def distance(season: int) -> int:

@@ -92,6 +92,17 @@ def _read_parquet(name: str, opener: Opener) -> Table:
         file = pyarrow.parquet.ParquetFile(stream)
         if file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
             raise InputError(f"{name} has over {MAX_PARQUET_CELLS:,} cells. Split it into parts.")
-        frame = file.read().to_pandas(date_as_object=False)
+        cells = file.read()
+    try:
+        frame = cells.to_pandas(date_as_object=False)
+    except (
+        LookupError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        AssertionError,
+        SyntaxError,
+    ) as error:
+        raise OSError(f"its note for pandas is spoiled: {error}") from None
     has_named_index = any(level is not None for level in frame.index.names)
     return Table(name, frame.reset_index(drop=not has_named_index).rename(columns=str))

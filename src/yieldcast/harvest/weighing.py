@@ -25,6 +25,10 @@ def same_crop(one: str | None, other: str | None) -> bool:
     return not all(names) or names[0] == names[1] or set(names) == {"wheat", "durum"}
 
 
+def same_farm(one: str, other: str) -> bool:
+    return not (one and other) or fold(one) == fold(other)
+
+
 class Weighings:
     """The usable rows of a table of records that name a field."""
 
@@ -40,8 +44,7 @@ class Weighings:
         rows = [
             row
             for row in self._rows.get((fold(of.field.name), of.season), [])
-            if (not row.farm or not of.field.farm or fold(row.farm) == fold(of.field.farm))
-            and same_crop(row.crop, of.crop)
+            if same_farm(row.farm, of.field.farm) and same_crop(row.crop, of.crop)
         ]
         if not rows:
             return 1.0

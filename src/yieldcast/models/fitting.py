@@ -9,13 +9,13 @@ from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.features.canopy import EDGE_FEATURES
 from yieldcast.features.examples import Examples
 from yieldcast.models.blend import Blend
-from yieldcast.models.forecaster import Forecaster, Skill, places
+from yieldcast.models.forecaster import Forecaster, Skill
 from yieldcast.models.registry import learner_name, make_learner
 from yieldcast.models.trials import HeldOut, Learners, Trials
 from yieldcast.models.validation import validate
 from yieldcast.skill.applicability import Domain
 from yieldcast.skill.intervals import Errors
-from yieldcast.skill.splits import groups_of, strictest_hold_out
+from yieldcast.skill.splits import groups_of, possible_hold_outs
 
 FEWEST_UNITS = 3
 
@@ -25,16 +25,25 @@ def train(
 ) -> Forecaster | None:
     """None if too little is known to test anything on."""
     known, units = examples.known, examples.units[examples.known]
-    hold_out = hold_out or strictest_hold_out(units)
-    if hold_out is None or len(units) < FEWEST_UNITS:
+    if len(units) < FEWEST_UNITS:
         return None
-    if len(set(groups_of(units, hold_out))) < 2:
+    if hold_out and len(set(groups_of(units, hold_out))) < 2:
         raise InputError(f"Cannot hold out a {hold_out}: every measured yield is of the same one.")
     trials = Trials(examples, _learners(examples, settings), settings.seed)
-    plan = trials.plan(known, hold_out)
-    held = trials.out_of_fold(plan)
-    if held.units.empty:
-        return None
+    # A farm that changes crop each season has no season that another could forecast.
+    for kind in [hold_out] if hold_out else possible_hold_outs(units):
+        plan = trials.plan(known, kind)
+        held = trials.out_of_fold(plan)
+        if len(held.units):
+            return _forecaster(trials, plan, held, kind, settings)
+    return None
+
+
+def _forecaster(
+    trials: Trials, plan: pd.DataFrame, held: HeldOut, hold_out: str, settings: ForecastSettings
+) -> Forecaster:
+    examples, known = trials.examples, trials.examples.known
+    units = examples.units[known]
     level, blend = trials.fit(known), Blend.best(held, settings.interval)
     departures = level.crops.departures(examples.features[known], units)
     return Forecaster(
@@ -42,7 +51,7 @@ def train(
         blend,
         Blend.weighing(held, 0, 0, settings.interval).errors,
         _familiar(trials, blend, settings.interval) if hold_out == "farm" else blend.errors,
-        Domain.of(departures, places(units), plan["fold"].to_numpy()),
+        Domain.of(departures, plan["fold"].to_numpy()),
         _skill(trials, plan, held, hold_out, settings.interval),
     )
 

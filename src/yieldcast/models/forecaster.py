@@ -110,16 +110,18 @@ class Forecaster:
         return shares
 
     def _marks(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
-        skill = self.skill
-        seen_season = units["season"].isin(skill.seasons) | units["season"].isna()
+        skill, far = self.skill, self.level.is_far(units)
+        trained = units["crop"].isin(self.level.crops.yields).to_numpy()
+        untested = trained & ~units["crop"].isin(skill.units["crop"]).to_numpy()
+        seen_season = (units["season"].isin(skill.seasons) | units["season"].isna()).to_numpy()
         departures = self.level.crops.departures(features, units)
         return pd.DataFrame(
             {
-                Flag.UNLIKE_TRAINING: self.domain.unlike(departures, places(units)),
-                Flag.NEW_CROP: ~units["crop"].isin(self.level.crops.yields).to_numpy(),
+                Flag.UNLIKE_TRAINING: self.domain.unlike(departures) | far,
+                Flag.NEW_CROP: ~trained,
                 Flag.BASELINE: self.blend.level_weight < _NO_SAY,
-                Flag.ONE_SEASON: len(skill.seasons) == 1,
-                Flag.SAME_SEASON: skill.same_season & seen_season.to_numpy() & bool(skill.seasons),
+                Flag.ONE_SEASON: (len(skill.seasons) == 1) | (untested & (not skill.same_season)),
+                Flag.SAME_SEASON: seen_season & ~far & (skill.same_season and bool(skill.seasons)),
                 Flag.FEW_GROUPS: skill.groups < ENOUGH_GROUPS,
             }
         )
@@ -138,8 +140,8 @@ class Forecaster:
             # Held-out seasons lay among the others. Beyond them a line errs 4/n in place of 1/n.
             beyond = units["season"].to_numpy() > max(self.skill.seasons)
             parts["season"] *= 1 + beyond * 3 / len(self.skill.seasons)
-        if self.skill.same_season and self.skill.seasons:
-            parts["season"] += Allowance.SEASON**2 * ~marks[Flag.SAME_SEASON].to_numpy()
+        untried = marks[Flag.ONE_SEASON] | (self.skill.same_season and bool(self.skill.seasons))
+        parts["season"] += Allowance.SEASON**2 * (untried & ~marks[Flag.SAME_SEASON]).to_numpy()
         strange = marks[Flag.UNLIKE_TRAINING] | marks[Flag.NEW_CROP]
         parts["season"] += Allowance.UNLIKE**2 * strange.to_numpy()
         return parts
@@ -175,7 +177,3 @@ class Forecaster:
             Domain(**state["domain"]),
             Skill(**state["skill"]),
         )
-
-
-def places(units: pd.DataFrame) -> NDArray:
-    return units[["lon", "lat"]].to_numpy(float)

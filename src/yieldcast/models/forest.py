@@ -55,7 +55,7 @@ class TreeLearner(_TreesLearner):
         tree = DecisionTreeRegressor(
             max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf, random_state=self.seed
         )
-        self.trees_ = Trees.from_sklearn([tree.fit(X, y, weights)])
+        self.trees_ = Trees.from_sklearn([tree.fit(_writable(X), y, weights)])
 
 
 @dataclass(eq=False, repr=False)
@@ -106,9 +106,14 @@ class ForestLearner(_TreesLearner):
             random_state=self.seed,
             n_jobs=self.threads or CORES,
         )
-        return forest.fit(X, y, weights).estimators_
+        return forest.fit(_writable(X), y, weights).estimators_
 
     def _drawn(self, rows: int) -> int | None:
         """How many rows each tree draws, if fewer than there are."""
         limited = self.bootstrap and self.rows_per_tree is not None and rows > self.rows_per_tree
         return self.rows_per_tree if limited else None
+
+
+def _writable(X: NDArray) -> NDArray:
+    """scikit-learn's search for gaps fails on the read-only view that pandas gives."""
+    return np.require(X, requirements="W")

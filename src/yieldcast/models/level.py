@@ -12,6 +12,7 @@ from yieldcast.features.history import history
 from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import BASE, Learner
 from yieldcast.models.pattern import PatternModel
+from yieldcast.skill.applicability import far_from, rough_places
 
 _SEASONS_FOR_A_TREND = 5
 _SMALL_HA = 1.0
@@ -44,6 +45,7 @@ class LevelModel:
     crops: CropMeans
     pattern: PatternModel | None
     trend: bool
+    places: NDArray
     neighbours: dict[str, float]
     """What was left unexplained in each training season, and on each farm in it."""
 
@@ -58,7 +60,9 @@ class LevelModel:
     ) -> Self:
         units = examples.units[train]
         trend = units["season"].nunique() >= _SEASONS_FOR_A_TREND
-        model = cls(learner, crops, pattern, trend, {})
+        places = rough_places(units)
+        places = np.unique(places[np.isfinite(places).all(axis=1)], axis=0)
+        model = cls(learner, crops, pattern, trend, places, {})
         start = model._start(examples, train, np.flatnonzero(train))
         relative = (units["observed"].to_numpy() - start.usual) / start.scale
         target = _within_reason(relative - start.offset)
@@ -85,9 +89,13 @@ class LevelModel:
             shares[carried.columns] += _CARRIES_OVER * carried
         return table, shares
 
+    def is_far(self, units: pd.DataFrame) -> NDArray[np.bool_]:
+        return far_from(self.places, rough_places(units))
+
     def knows_farm(self, units: pd.DataFrame) -> NDArray[np.bool_]:
         """Whether each unit's farm had a harvest to learn from in the unit's own season."""
-        return np.array([key in self.neighbours for key in _neighbourhoods(units)[1]], bool)
+        named = np.array([key in self.neighbours for key in _neighbourhoods(units)[1]], bool)
+        return named & ~self.is_far(units)
 
     def _start(self, examples: Examples, known: NDArray[np.bool_], rows: NDArray) -> "_Start":
         usual = self.crops.usual(examples.units)
@@ -114,7 +122,7 @@ class LevelModel:
         effects = [
             [self.neighbours.get(key, 0.0) for key in keys] for keys in _neighbourhoods(units)
         ]
-        return np.sum(effects, axis=0)
+        return np.sum(effects, axis=0) * ~self.is_far(units)
 
 
 class _Start(NamedTuple):
@@ -159,8 +167,8 @@ def _neighbour_effects(units: pd.DataFrame, residuals: NDArray) -> dict[str, flo
     weights = _weights(units)
     for keys in _neighbourhoods(units):
         names, members = np.unique(keys, return_inverse=True)
-        effect = np.bincount(members, weights * residuals)
-        effect /= np.bincount(members, weights) + _NEIGHBOUR_DOUBT
+        totals, counts = (np.bincount(members, part) for part in (weights * residuals, weights))
+        effect = totals / (counts + _NEIGHBOUR_DOUBT)
         residuals = residuals - effect[members]
         effects |= dict(zip(names.tolist(), effect.tolist(), strict=True))
     effects.pop("", None)

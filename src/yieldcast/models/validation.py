@@ -1,12 +1,13 @@
 """Scoring the whole procedure, blending and calibration included, in an outer fold."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from yieldcast.models.blend import Blend
 from yieldcast.models.trials import HeldOut, Trials
-from yieldcast.skill.intervals import normal_reach
+from yieldcast.skill.intervals import Allowance, normal_reach
 from yieldcast.skill.metrics import coverage, r2, scores
 from yieldcast.skill.splits import strictest_hold_out
 
@@ -32,7 +33,11 @@ def validate(trials: Trials, plan: pd.DataFrame, held: HeldOut, interval: float)
     for fold, units in held.units.groupby("fold"):
         pixels = None if held.pixels is None else held.pixels[held.pixels["unit"].isin(units.index)]
         tested = HeldOut(units, pixels)
-        best, plain = _blends(trials, plan[plan["fold"] != fold], interval)
+        rest = plan[plan["fold"] != fold]
+        best, plain = _blends(trials, rest, interval)
+        taught = trials.examples.units["season"].to_numpy()[rest.index]
+        if rest["fold"].nunique() == 1 and set(units["season"].dropna()) - set(taught):
+            best, plain = _for_a_new_season(best), _for_a_new_season(plain)
         model.append(best.apply(tested))
         baseline.append(plain.apply(tested))
     return Validation(_joined(model), _joined(baseline))
@@ -46,6 +51,13 @@ def _blends(trials: Trials, plan: pd.DataFrame, interval: float) -> tuple[Blend,
         plan = trials.plan(trials.mask(plan.index), hold_out)
     held = trials.out_of_fold(plan)
     return Blend.best(held, interval), Blend.weighing(held, 0, 0, interval)
+
+
+def _for_a_new_season(blend: Blend) -> Blend:
+    """As a forecast from that one season would be widened."""
+    return replace(
+        blend, errors=replace(blend.errors, season=blend.errors.season + Allowance.SEASON**2)
+    )
 
 
 def _joined(folds: list[HeldOut]) -> HeldOut:

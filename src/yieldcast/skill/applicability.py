@@ -23,11 +23,9 @@ class Domain(NamedTuple):
     spread: NDArray
     rows: NDArray
     limit: float
-    places: NDArray
-    """Longitudes and latitudes, rounded to half a degree, so that a shared model places no farm."""
 
     @classmethod
-    def of(cls, features: pd.DataFrame, places: NDArray, folds: NDArray) -> Self:
+    def of(cls, features: pd.DataFrame, folds: NDArray) -> Self:
         centre, spread = features.mean().to_numpy(), features.std().to_numpy()
         spread = np.where(spread > 1e-9, spread, np.inf)
         sample = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
@@ -38,24 +36,28 @@ class Domain(NamedTuple):
         if np.isfinite(nearest).all():
             low, high, top = np.quantile(nearest, [0.25, 0.75, 0.99])
             limit = max(high + 1.5 * (high - low), top)
-        placed = places[np.isfinite(places).all(axis=1)]
-        return cls(centre, spread, rows, float(limit), np.unique(np.round(placed * 2) / 2, axis=0))
+        return cls(centre, spread, rows, float(limit))
 
-    def unlike(self, features: pd.DataFrame, places: NDArray) -> NDArray[np.bool_]:
+    def unlike(self, features: pd.DataFrame) -> NDArray[np.bool_]:
         rows = np.nan_to_num((features.to_numpy() - self.centre) / self.spread)
-        unlike = np.zeros(len(rows), bool)
-        for start in range(0, len(rows), _BATCH):
-            batch = slice(start, start + _BATCH)
-            strange = _distances(rows[batch], self.rows).min(axis=1) > self.limit + 1e-3
-            unlike[batch] = strange | self._far(places[batch])
-        return unlike
+        batches = np.array_split(rows, len(rows) // _BATCH + 1)
+        nearest = [_distances(batch, self.rows).min(axis=1) for batch in batches]
+        return np.concatenate(nearest) > self.limit + 1e-3
 
-    def _far(self, places: NDArray) -> NDArray[np.bool_]:
-        if not len(self.places):
-            return np.zeros(len(places), bool)
-        east, north = np.moveaxis(places[:, None] - self.places, -1, 0)
-        degrees = np.hypot(east * np.cos(np.radians(places[:, 1:])), north)
-        return degrees.min(axis=1) * _KM_PER_DEGREE > FARTHEST_KM
+
+def rough_places(units: pd.DataFrame) -> NDArray:
+    """Each unit's `lon` and `lat` to half a degree, so that a shared model places no farm."""
+    return np.round(np.column_stack([units["lon"], units["lat"]]).astype(float) * 2) / 2
+
+
+def far_from(known: NDArray, places: NDArray) -> NDArray[np.bool_]:
+    """Which `places` are far from all `known` ones. What has no place is not far."""
+    if not len(known):
+        return np.zeros(len(places), bool)
+    distinct, which = np.unique(places @ [1, 1j], return_inverse=True)
+    east, north = distinct.real[:, None] - known[:, 0], distinct.imag[:, None] - known[:, 1]
+    degrees = np.hypot(east * np.cos(np.radians(distinct.imag[:, None])), north)
+    return (degrees.min(axis=1) * _KM_PER_DEGREE > FARTHEST_KM)[which]
 
 
 def _distances(one: NDArray, other: NDArray) -> NDArray:

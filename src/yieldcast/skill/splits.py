@@ -56,9 +56,12 @@ def groups_of(units: pd.DataFrame, hold_out: str) -> NDArray[np.intp]:
     return units.groupby(columns, dropna=False).ngroup().to_numpy()
 
 
-def strictest_hold_out(units: pd.DataFrame) -> str | None:
-    """Seasons where there are enough, else farms, else fields; None if there are too few."""
+def possible_hold_outs(units: pd.DataFrame) -> Iterator[str]:
+    """Those that have groups enough, the strictest first: seasons, farms, fields."""
     for kind, fewest in FEWEST_GROUPS.items():
         if len(set(groups_of(units, kind))) >= fewest:
-            return kind
-    return None
+            yield kind
+
+
+def strictest_hold_out(units: pd.DataFrame) -> str | None:
+    return next(possible_hold_outs(units), None)

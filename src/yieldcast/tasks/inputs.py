@@ -88,7 +88,7 @@ class Inputs:
     @cached_property
     def imagery(self) -> Archive | None:
         settings = self.project.imagery
-        return Archive(settings, self.store, self.as_of) if settings else None
+        return Archive(settings, self.store, self.as_of, self.fields) if settings else None
 
     @cached_property
     def weather(self) -> WeatherArchive | None:

@@ -77,8 +77,8 @@ def read_project(path: str | Path) -> Project:
         raise InputError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(
-            f"{file} is not valid TOML: {error}. Text needs straight quotes, and a Windows path "
-            "needs single quotes or forward slashes."
+            f"{file} is not valid TOML: {error}. Common causes are curly quotes, odd spaces from "
+            "pasting, and a Windows path that lacks single quotes or forward slashes."
         ) from None
     except ValidationError as error:
         faults = "; ".join(_describe(fault) for fault in error.errors())

@@ -1,13 +1,11 @@
 """The rows of one records table, in standard units and before any are added up."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from yieldcast.core import journal
+from yieldcast.core.cells.seasons import read_seasons
 from yieldcast.core.crops import crop_named
-from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.settings.records import RecordSettings, Role
 from yieldcast.core.table import Table
@@ -37,8 +35,6 @@ _BLANK_ROW = {
 """`hemisphere` is any latitude on the row's side of the equator. A row that `declares` says
 that the crop was grown, which is known from the season's start."""
 
-_SEASON = re.compile(r"(?:[^\d]*\s)?(\d{4})(?:[.,]0+|\s*[-/\N{EN DASH}]\s*(\d{4}|\d\d))?")
-
 
 def complete(rows: pd.DataFrame, source: str) -> pd.DataFrame:
     """`rows` with every column, and the name of the file that they came from."""
@@ -63,7 +59,7 @@ def read_rows(table: Table, settings: RecordSettings) -> pd.DataFrame:
     if "date" in columns:
         rows["date"] = table.dates(columns["date"], day_first=settings.day_first).dt.normalize()
     if "season" in columns:
-        rows["season"] = _seasons(table, columns["season"])
+        rows["season"] = read_seasons(table, columns["season"])
     if "area" in columns:
         hectares = hectares_per_unit(table, columns["area"], settings.area_unit)
         rows["area_ha"] = table.numbers(columns["area"], decimal=settings.decimal) * hectares
@@ -108,26 +104,6 @@ def _refuse(table: Table, wrong: pd.Series, problem: str, column: str | None = N
         row = int(wrong.argmax())
         cell = f", column {column!r}: {table.text(column).iloc[row]!r}" if column else ":"
         raise InputError(f"{table.where(row)}{cell} {problem}")
-
-
-def _seasons(table: Table, column: str) -> pd.Series:
-    written = table.text(column)
-    years = written.map({text: _harvest_year(text) for text in written.dropna().unique()})
-    years = years.astype(float)
-    problem = "is not a season. Write its harvest year, such as 2024."
-    _refuse(table, written.notna() & ~years.between(FIRST_YEAR, LAST_YEAR), problem, column)
-    return years
-
-
-def _harvest_year(text: str) -> float:
-    """2024 for "2024", "Harvest 2024" and "2023/24"."""
-    match = _SEASON.fullmatch(re.sub(r"^([12])[.,\s](\d{3})$", r"\1\2", text))
-    if match is None:
-        return np.nan
-    if match[2] is None:
-        return int(match[1])
-    following = int(match[1]) + 1
-    return following if str(following).endswith(match[2]) else np.nan
 
 
 def _amounts(

@@ -13,6 +13,7 @@ from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
 
 _CUT_REPEATEDLY = ("grass",)
+_PAUSE = pd.Timedelta(days=3)
 _DISAGREEMENT = 1.25
 """Beyond this ratio, rounding and moisture do not explain why two figures for a yield differ."""
 
@@ -66,7 +67,7 @@ def _with_seasons(rows: pd.DataFrame, calendar: Calendar, lat: float | None) -> 
     # A date before the season began is not that of its harvest.
     known_on = rows["date"].where(rows["date"] >= start, end)
     has_amount = rows["yield_t_ha"].notna() | rows["production_t"].notna()
-    return rows.assign(start=start, known_on=known_on.where(has_amount))
+    return rows.assign(start=start, end=end, known_on=known_on.where(has_amount))
 
 
 def _per_distinct(keys: pd.DataFrame, work: Callable[..., object], dtype: str) -> np.ndarray:
@@ -76,17 +77,25 @@ def _per_distinct(keys: pd.DataFrame, work: Callable[..., object], dtype: str) -
 
 
 def _as_of(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.DataFrame:
-    """The rows that can be known, numbered by record. A later row may still declare its crop."""
+    """The rows that can be known, numbered by record. An undated one declares its crop early."""
     crops = {crop: crop_named(crop).name for crop in rows["crop"].unique()}
     names = [rows["farm"].str.casefold(), rows["field"].str.casefold()]
     key = [*names, rows["season"], rows["crop"].map(crops)]
     rows = rows.assign(record=rows.groupby(key).ngroup())
-    known, later = rows["known_on"] <= as_of, rows["known_on"] > as_of
+    rows = rows[~(rows["date"] > as_of)].assign(weighs=lambda rows: rows["production_t"].notna())
+    later = (rows["known_on"] > as_of) | _still_arriving(rows, as_of)
+    known = rows["known_on"].notna() & ~later
     harvested = rows["record"].isin(rows.loc[known, "record"])
     declared = rows["declares"] & (rows["start"] <= as_of) & ~(later & harvested)
-    rows["weighs"] = rows["production_t"].notna()
     rows.loc[later, ["yield_t_ha", "production_t", "known_on"]] = np.nan
     return rows[known | declared]
+
+
+def _still_arriving(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.Series:
+    """Dated loads are not yet a harvest: a field's until they pause, a farm's until season's end."""
+    loads = rows["date"].where(rows["weighs"]).groupby(rows["record"])
+    recent = as_of - loads.transform("max") < _PAUSE
+    return (loads.transform("count") > 1) & (rows["end"] > as_of) & (recent | (rows["field"] == ""))
 
 
 def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:

@@ -43,7 +43,9 @@ class Context:
             traits = {**field.traits, **self._soil_means(field)} if field else {}
             rows.append({**dict(zip(PLACE, place, strict=True)), **traits})
         teaching = np.array([unit.known_on is not None for unit in self._units], bool)
-        return numeric_columns(pd.DataFrame(rows), teaching, self._learned)
+        return numeric_columns(
+            pd.DataFrame(rows, columns=None if rows else PLACE), teaching, self._learned
+        )
 
     def _soil_means(self, field: Field) -> dict[str, float]:
         layers = self._inputs.soil.get(field.ground, {})

@@ -51,7 +51,7 @@ def forecast(
         model=model,
         units=dict(zip(options.index, units, strict=True)),
         details=field_table(options, model.interval),
-        ledger=ledger(options, measured.units),
+        ledger=ledger(options, units, measured.units),
         measured=measured.units,
         predictions=predictions,
         notices=notices,

@@ -13,11 +13,14 @@ from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.flags import Flag
 from yieldcast.core.journal import notify
 from yieldcast.harvest.harvest import Harvest
-from yieldcast.tasks.forecast.cropping import crop_chances
+from yieldcast.harvest.weighing import same_crop
+from yieldcast.tasks.forecast.ground import boundaries_of, with_drawn_farms, with_farm_ground
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
 
 _NAMED = 5
+_USUAL_HARVEST = 120, -45
+"""In days before the season's end."""
 _UNLOGGED_SHARE = 0.25
 """Less than this is headland, ditch and loose drawing, not a part that awaits a forecast."""
 
@@ -37,19 +40,49 @@ def logged_units(harvest: Harvest) -> Iterator[Unit]:
         yield Unit.on(harvest.of, Flag.UNLOGGED_PART, area_ha=rest, harvest=harvest)
 
 
+def named_units(inputs: Inputs) -> list[Unit]:
+    """Whatever a log or record names, each once. Those with no `known_on` await a forecast."""
+    records, on_field = recorded_units(inputs), defaultdict(list)
+    for record in records:
+        if record.boundary:
+            on_field[record.farm, record.field, record.season].append(record)
+    units, spoken_for = [], set()
+    for harvest in inputs.harvests:
+        own = [r for r in on_field[harvest.of.key[:3]] if same_crop(r.crop, harvest.of.crop)]
+        spoken_for |= set(own)
+        units += _with_log(harvest, next((record for record in own if record.known_on), None))
+    _check_calendar(inputs.harvests)
+    return [*units, *(record for record in records if record not in spoken_for)]
+
+
+def _with_log(harvest: Harvest, weighed: Unit | None) -> list[Unit]:
+    """A whole log is already scaled to its weighing. Of a partial one, only the pattern counts."""
+    if harvest.being_cut:
+        return [Unit.on(harvest.of, Flag.BEING_CUT)]
+    units = list(logged_units(harvest))
+    if weighed is None or len(units) == 1:
+        return units
+    facts = {"observed": weighed.observed, "known_on": weighed.known_on, "area_ha": weighed.area_ha}
+    return [Unit.on(harvest.of, harvest=harvest, **facts)]
+
+
+def _check_calendar(harvests: list[Harvest]) -> None:
+    earliest, latest = _USUAL_HARVEST
+    for harvest in harvests:
+        if not earliest >= (harvest.of.window.end - harvest.known_on).days >= latest:
+            notify(
+                harvest.of.crop or "Fields with no crop",
+                f"it is harvested far from its usual season's end, {harvest.of.window.end:%d %B}. "
+                "Name the crop, or give its season under [calendar].",
+            )
+
+
 def recorded_units(inputs: Inputs) -> list[Unit]:
     """A unit for each record. One with no yield is listed to be forecast."""
-    records = _with_declarations(inputs.records, inputs)
+    records = _with_declarations(with_drawn_farms(inputs.records, inputs.fields), inputs)
     records = records[records["set_aside"] == ""]
-    by_name: dict[tuple[int, str], list[Field]] = defaultdict(list)
-    for season in records["season"].unique():
-        for field in inputs.fields_in(season):
-            by_name[season, field.name].append(field)
-    units = [
-        _unit(record, _boundary(record, by_name[record.season, record.field]), inputs)
-        for record in records.itertuples()
-    ]
-    units = _with_farm_ground(units, inputs)
+    pairs = zip(records.itertuples(), boundaries_of(records, inputs), strict=True)
+    units = with_farm_ground([_unit(record, field, inputs) for record, field in pairs], inputs)
     aside: dict[str, list[str]] = defaultdict(list)
     weighed = [_weighed(*pair, aside) for pair in zip(units, records["production_t"], strict=True)]
     for why, names in aside.items():
@@ -70,7 +103,7 @@ def _with_declarations(records: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
         return rows.assign(name=[crop_named(crop).name for crop in rows["crop"]])
 
     key, totals = ["farm", "season", "name"], keyed(totals)
-    declared = keyed(inputs.declarations)
+    declared = keyed(with_drawn_farms(inputs.declarations.assign(field=""), inputs.fields))
     declared = declared[declared["name"].isin(totals["name"])]
     declared = declared.groupby(key).agg(crop=("crop", "first"), area_ha=("area_ha", "sum"))
     last_delivered = totals["season"][totals["known_on"].notna()].max()
@@ -83,17 +116,6 @@ def _with_declarations(records: pd.DataFrame, inputs: Inputs) -> pd.DataFrame:
     return pd.concat([records[records["field"] != ""], joined[records.columns]])
 
 
-def _boundary(record: Any, namesakes: list[Field]) -> Field | None:
-    if not record.field:
-        return None
-    fields = [field for field in namesakes if record.farm in ("", field.farm) or not field.farm]
-    if len(fields) > 1 and record.crop:
-        fields = [f for f in fields if crop_named(f.crop) == crop_named(record.crop)] or fields
-    if len(fields) > 1:
-        notify(record.field, "several boundaries fit this record. Give it its farm and crop.")
-    return fields[0] if len(fields) == 1 else None
-
-
 def _unit(record: Any, field: Field | None, inputs: Inputs) -> Unit:
     measured = not (math.isnan(record.yield_t_ha) and math.isnan(record.production_t))
     facts = {
@@ -101,7 +123,7 @@ def _unit(record: Any, field: Field | None, inputs: Inputs) -> Unit:
         "known_on": record.known_on.date() if measured else None,
     }
     if field:
-        crop = record.crop or field.crop
+        crop = (field.crop if same_crop(record.crop, field.crop) else None) or record.crop or None
         window = inputs.calendar.window(crop, record.season, field.position[1], field.sown)
         area = field.area_ha if math.isnan(record.area_ha) else record.area_ha
         return Unit.on(FieldSeason(field, record.season, crop, window), area_ha=area, **facts)
@@ -112,41 +134,6 @@ def _unit(record: Any, field: Field | None, inputs: Inputs) -> Unit:
     window = inputs.calendar.window(record.crop, record.season, lat)
     names = record.farm, record.field, record.region, record.season, record.crop or None
     return Unit(*names, window, record.area_ha, position, **facts)
-
-
-def _with_farm_ground(units: list[Unit], inputs: Inputs) -> list[Unit]:
-    """Stand each farm total on that farm's fields, as far as they are likely to carry its crop."""
-    totals = {(unit.farm, unit.season) for unit in units if not unit.field and unit.known_on}
-    wanted = [
-        (field, season)
-        for season in sorted({season for _, season in totals})
-        for field in inputs.fields_in(season)
-        if (field.farm, season) in totals
-    ]
-    farms = defaultdict(list)
-    for (field, season), chances in zip(wanted, crop_chances(inputs, wanted), strict=True):
-        farms[field.farm, season].append((field, chances))
-    return [u if u.field else _on_farm(u, farms[u.farm, u.season]) for u in units]
-
-
-def _on_farm(total: Unit, fields: list[tuple[Field, dict[str, float]]]) -> Unit:
-    def share(chances: dict[str, float]) -> float:
-        if not (chances and total.crop):
-            return 1.0
-        return sum(p for crop, p in chances.items() if crop_named(crop).name == total.crop_name)
-
-    ground = tuple((f, f.area_ha * share(chances)) for f, chances in fields if share(chances))
-    if not ground:
-        return total
-    certain = all(field.crop for field, _ in ground)
-    drawn_ha = sum(weight for _, weight in ground) if certain else math.nan
-    return dataclasses.replace(
-        total,
-        ground=ground,
-        region=total.region or ground[0][0].region,
-        position=total.position or ground[0][0].position,
-        area_ha=drawn_ha if math.isnan(total.area_ha) else total.area_ha,
-    )
 
 
 def _weighed(unit: Unit, production_t: float, aside: dict[str, list[str]]) -> Unit | None:

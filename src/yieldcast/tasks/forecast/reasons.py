@@ -17,6 +17,12 @@ _MOST_REASONS = 4
 _LEAST_SHARE = 0.005
 _STEP_DAYS = 30
 _HISTORY = Words("this ground's yield in earlier seasons", "higher", "lower")
+_LABELS = {
+    "neighbours": "harvests so far this season",
+    "history": "earlier yields",
+    "recent history": "the latest yields",
+    "trend": "trend over the seasons",
+}
 _SUMMARIES = {"peak": "at its peak", "mean": "over the season so far"}
 
 
@@ -46,7 +52,9 @@ def feature_label(feature: str, window: Window | None) -> str:
     if (dated := signal_of(feature)) and window:
         when = _SUMMARIES.get(dated[1]) or _part_of_month(window.day_at(int(dated[1])))
         return f"{feature.partition('@')[0]}, {when}"
-    return WEATHER_WORDS[feature].phrase if feature in WEATHER_WORDS else feature
+    return (
+        WEATHER_WORDS[feature].phrase if feature in WEATHER_WORDS else _LABELS.get(feature, feature)
+    )
 
 
 def _subject(feature: str) -> object:

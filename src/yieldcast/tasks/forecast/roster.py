@@ -3,15 +3,18 @@
 import dataclasses
 import functools
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.flags import Flag
 from yieldcast.core.journal import notify
+from yieldcast.core.seasons import Window
+from yieldcast.tasks.forecast.claims import Claims
 from yieldcast.tasks.forecast.cropping import crop_chances
-from yieldcast.tasks.forecast.measured import logged_units, recorded_units
+from yieldcast.tasks.forecast.measured import named_units
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
 
@@ -27,11 +30,15 @@ class Measured(NamedTuple):
 
 
 def measured_units(inputs: Inputs) -> Measured:
-    logged = [unit for h in inputs.harvests if not h.being_cut for unit in logged_units(h)]
-    named = [*logged, *recorded_units(inputs)]
+    if inputs.project.imagery and not inputs.project.fields:
+        raise InputError(
+            f"{inputs.project.file}: [imagery] needs boundaries. Add [fields], or join the bands "
+            "to the yields in one table and run that with --target."
+        )
+    named = named_units(inputs)
     units = _once_each([unit for unit in named if unit.known_on])
-    by_field = {(unit.farm, unit.season, unit.crop_name) for unit in units if unit.field}
-    teachers = [u for u in units if u.field or (u.farm, u.season, u.crop_name) not in by_field]
+    claims = Claims(units)
+    teachers = [unit for unit in units if unit.field or not claims.fields_of(unit)]
     return Measured(units, teachers, [unit for unit in named if not unit.known_on])
 
 
@@ -50,20 +57,19 @@ def _once_each(units: list[Unit]) -> list[Unit]:
 
 
 def _waiting(inputs: Inputs, measured: list[Unit], awaited: list[Unit]) -> list[Unit]:
-    being_cut = [Unit.on(h.of, Flag.BEING_CUT) for h in inputs.harvests if h.being_cut]
-    has_data = _data_test(inputs, [*measured, *being_cut, *awaited])
-    done = {unit.key for unit in measured}
-    listed = [u for u in (*being_cut, *awaited) if u.harvest or u.key not in done]
-    standing = list(_standing(inputs, [*measured, *(u for u in listed if u.field)], has_data))
-    on_the_map = {(unit.farm, unit.season) for unit in standing}
-    listed = [u for u in listed if u.field or (u.farm, u.season) not in on_the_map]
-    carried = [] if inputs.fields or listed else list(_carried_on(inputs, measured))
-    return _once_each([*listed, *standing, *carried])
+    done = Claims(measured)
+    listed = [u for u in awaited if u.harvest or not (u.field and done.on_field(u))]
+    listed += [] if inputs.fields else _carried_on(inputs, [*measured, *awaited])
+    fields = [unit for unit in listed if unit.field]
+    fields += _standing(inputs, [*measured, *fields], [*measured, *listed])
+    claims = Claims([*measured, *fields])
+    totals = [claims.rest_of(unit) for unit in listed if not (unit.field or done.on_farm(unit))]
+    return _once_each([*fields, *filter(None, totals)])
 
 
-def _data_test(inputs: Inputs, listed: list[Unit]) -> Callable[[int], bool]:
+def _data_test(inputs: Inputs, named: list[Unit], usual_crop: str | None) -> Callable[[int], bool]:
     """Tells whether anything at all is known of a season."""
-    seasons = {unit.season for unit in listed}
+    seasons = {unit.season for unit in named}
     seasons |= {field.season for field in inputs.fields if field.season}
 
     @functools.cache
@@ -72,70 +78,73 @@ def _data_test(inputs: Inputs, listed: list[Unit]) -> Callable[[int], bool]:
             return True
         if inputs.imagery is None:
             return season - 1 in seasons or not seasons
-        wanted = [(field, inputs.window(field, season)) for field in inputs.fields_in(season)]
+        wanted = [(f, _window(inputs, f, season, usual_crop)) for f in inputs.fields_in(season)]
         inputs.imagery.fetch(wanted)
         return any(inputs.imagery.days(*pair) for pair in wanted)
 
     return has_data
 
 
-def _standing(inputs: Inputs, taken: list[Unit], has_data: Callable[[int], bool]) -> Iterator[Unit]:
-    """The boundaries' field-seasons that have no yield and no other claim on them."""
-    claims = _Claims(taken)
-    pairs = [(field, field.season or _current(inputs, field, has_data)) for field in inputs.fields]
-    begun = [s for field, s in pairs if inputs.window(field, s).start <= inputs.as_of]
+def _standing(inputs: Inputs, taken: list[Unit], named: list[Unit]) -> Iterator[Unit]:
+    """The boundaries' field-seasons that have no yield and no other claim on them.
+
+    A field of unknown crop is in the season that the commonest crop is in.
+    """
+    crops = Counter(unit.crop for unit in named if unit.crop)
+    usual_crop = max(sorted(crops), key=crops.__getitem__, default=None)
+    claims, has_data = Claims(taken), _data_test(inputs, named, usual_crop)
+    pairs = [(f, f.season or _current(inputs, f, usual_crop, has_data)) for f in inputs.fields]
+    begun = [s for field, s in pairs if _window(inputs, field, s, usual_crop).start <= inputs.as_of]
     latest = max(begun, default=0)
     holding = {season: set(inputs.fields_in(season)) for season in {s for _, s in pairs}}
     for field, season in pairs:
-        window = inputs.window(field, season)
         if season > latest:
             notify(
                 f"Season {season}", f"it has not begun by {inputs.as_of}, so it has no forecast."
             )
         elif field in holding[season]:
-            early = [Flag.NOT_BEGUN] * (window.start > inputs.as_of)
-            unit = Unit.on(FieldSeason(field, season, field.crop, window), *early)
+            unit = Unit.on(FieldSeason(field, season, field.crop, inputs.window(field, season)))
             if not claims.on_field(unit) and (season == latest or not claims.on_farm(unit)):
                 yield unit
 
 
-class _Claims:
-    """The field-seasons and farm totals that a log or record already speaks for."""
-
-    def __init__(self, units: list[Unit]) -> None:
-        self._keys = {unit.key for unit in units}
-        self._any_crop = {key[:3] for key in self._keys}
-
-    def on_field(self, unit: Unit) -> bool:
-        # Only a boundary of that very season can list a second crop: others name the usual one.
-        listed = unit.crop and unit.boundary and unit.boundary.season
-        return unit.key in self._keys if listed else unit.key[:3] in self._any_crop
-
-    def on_farm(self, unit: Unit) -> bool:
-        farm = (unit.farm, "", unit.season)
-        if not unit.crop:
-            return farm in self._any_crop
-        return (*farm, unit.crop_name) in self._keys or (*farm, "") in self._keys
+def _window(inputs: Inputs, field: Field, season: int, usual_crop: str | None) -> Window:
+    return inputs.calendar.window(field.crop or usual_crop, season, field.position[1], field.sown)
 
 
-def _current(inputs: Inputs, field: Field, has_data: Callable[[int], bool]) -> int:
+def _current(
+    inputs: Inputs, field: Field, usual_crop: str | None, has_data: Callable[[int], bool]
+) -> int:
     """The latest season that has begun and has any data; failing that, the latest begun."""
-    begun = inputs.calendar.season_begun(field.crop, inputs.as_of, field.position[1])
+    begun = inputs.calendar.season_begun(field.crop or usual_crop, inputs.as_of, field.position[1])
     return next(filter(has_data, range(begun, _FIRST_SENTINEL_2_SEASON - 1, -1)), begun)
 
 
-def _carried_on(inputs: Inputs, measured: list[Unit]) -> Iterator[Unit]:
-    """With only past records, each crop is taken to stand again on the area that it last had."""
-    last = max((unit.season for unit in measured), default=0)
-    for unit in measured:
-        lat = unit.position[1] if unit.position else 0
+def _carried_on(inputs: Inputs, named: list[Unit]) -> list[Unit]:
+    """Farms that a begun season's records lack are taken to grow what they last grew.
+
+    Once the records list most farms, one that is missing has stopped.
+    """
+    listed = defaultdict(set)
+    for unit in named:
+        listed[unit.season].add((unit.farm, unit.field))
+    carried = []
+    for unit in (unit for unit in named if unit.season >= max(listed) - 1):
+        lat, season = unit.position[1] if unit.position else 0, unit.season + 1
+        now, before = listed.get(season, set()), listed[unit.season]
         begun = inputs.calendar.season_begun(unit.crop, inputs.as_of, lat)
-        if unit.season == last == begun - 1:
-            window = inputs.calendar.window(unit.crop, begun, lat)
-            notify(f"Season {last + 1}", f"nothing lists its crops, so those of {last} stand in.")
-            yield dataclasses.replace(
-                unit, season=begun, window=window, observed=math.nan, known_on=None
+        if begun == season and len(now) < len(before) / 2 and (unit.farm, unit.field) not in now:
+            notify(
+                f"Season {season}",
+                f"where nothing lists its crops, those of {unit.season} stand in.",
             )
+            window = inputs.calendar.window(unit.crop, season, lat)
+            carried.append(
+                dataclasses.replace(
+                    unit, season=season, window=window, observed=math.nan, known_on=None
+                )
+            )
+    return carried
 
 
 def _with_crops(waiting: list[Unit], teachers: list[Unit], inputs: Inputs) -> list[list[Unit]]:
@@ -149,7 +158,13 @@ def _with_crops(waiting: list[Unit], teachers: list[Unit], inputs: Inputs) -> li
         unit: _as_each(unit, field, seen or usual, bool(seen), inputs)
         for (unit, field), seen in zip(unknown, chances, strict=True)
     }
-    return [options.get(unit, [unit]) for unit in waiting]
+    return [[_if_early(o, inputs) for o in options.get(unit, [unit])] for unit in waiting]
+
+
+def _if_early(unit: Unit, inputs: Inputs) -> Unit:
+    if unit.window.start <= inputs.as_of:
+        return unit
+    return dataclasses.replace(unit, flags=(*unit.flags, Flag.NOT_BEGUN))
 
 
 def _as_each(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from yieldcast.core.flags import Flag, join_flags, split_flags
 from yieldcast.skill.intervals import PARTS, normal_reach, total_sd
+from yieldcast.tasks.forecast.claims import Claims
 from yieldcast.tasks.forecast.unit import Unit, naming_table
 
 COLUMNS = ["season", "crop", "area_ha", "measured_t", "forecast_t", "total_t", "low_t", "high_t"]
@@ -21,14 +22,15 @@ _SPEAKS_FOR_A_TOTAL = {
     Flag.UNKNOWN_CROP,
     Flag.CLASSIFIED_CROP,
     Flag.OVERLAP,
+    Flag.INCOMPLETE,
 }
 
 
-def ledger(options: pd.DataFrame, measured: Sequence[Unit]) -> pd.DataFrame:
+def ledger(options: pd.DataFrame, units: Sequence[Unit], measured: Sequence[Unit]) -> pd.DataFrame:
     """Every tonne of the forecast seasons, each counted once, with its error in tonnes.
 
-    `options` has a row for each crop that a field may carry. The tonnes go to the `likeliest`;
-    the chance that they belong elsewhere is error, for that crop and for the others.
+    `options` has a row for each of `units`: the crops that each field may carry. The tonnes go to
+    the `likeliest`; the chance that they belong elsewhere is error, for that crop and the others.
     """
     area, first, chance = options["area_ha"], options["likeliest"], options["chance"]
     tonnes = options["predicted"] * area
@@ -39,17 +41,25 @@ def ledger(options: pd.DataFrame, measured: Sequence[Unit]) -> pd.DataFrame:
     rows["sd_field"] = np.hypot(
         rows["sd_field"], tonnes * np.where(first, 1 - chance, chance) ** 0.5
     )
-    rows = pd.concat([_measured(measured, set(options["season"])), rows], ignore_index=True)
-    weighed = (rows["field"] == "") & (rows["measured_t"] > 0)
-    farm_crop = pd.MultiIndex.from_frame(rows[["farm", "season", "name"]])
-    return rows[weighed | ~farm_crop.isin(farm_crop[weighed])]
+    seasons = set(options["season"]) or {max((unit.season for unit in measured), default=0)}
+    measured, delivered = [u for u in measured if u.season in seasons], Claims(measured)
+    apart = [not (unit.field and delivered.on_farm(unit)) for unit in (*measured, *units)]
+    return pd.concat([_measured(measured), rows], ignore_index=True)[np.array(apart, bool)]
 
 
 def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:
     """A row for each `by` (farm or region), season and crop of a `ledger`."""
     keys = [by, "season", "name"]
-    groups = rows[rows["counts"]].groupby(keys)
-    table = groups[["area_ha", "measured_t", "forecast_t"]].sum(skipna=False)
+    counted = rows[rows["counts"]]
+    lacking = counted[["measured_t", "forecast_t"]].isna().any(axis=1)
+    nothing_known = lacking.groupby([counted[key] for key in keys]).transform("all")
+    left_out, amounts = (
+        (lacking & ~nothing_known).astype(bool),
+        ["area_ha", "measured_t", "forecast_t"],
+    )
+    counted.loc[left_out, amounts], counted.loc[left_out, "flags"] = np.nan, Flag.INCOMPLETE.value
+    groups = counted.groupby(keys)
+    table = groups[amounts].sum(min_count=1)
     table["crop"] = groups["crop"].first()
     table["total_t"] = table["measured_t"] + table["forecast_t"]
     reach = normal_reach(interval) * total_sd(rows, keys).reindex(table.index)
@@ -59,8 +69,7 @@ def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:
     return table.reset_index()[[by, *COLUMNS, "flags"]]
 
 
-def _measured(units: Sequence[Unit], seasons: set[int]) -> pd.DataFrame:
-    units = [unit for unit in units if unit.season in seasons]
+def _measured(units: Sequence[Unit]) -> pd.DataFrame:
     return naming_table(units).assign(
         flags=pd.array([join_flags(unit.flags) for unit in units], "str"),
         measured_t=np.array([unit.observed * unit.area_ha for unit in units], float),

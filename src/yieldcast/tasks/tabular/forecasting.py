@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag, join_flags
 from yieldcast.core.journal import Notice, collecting, notify
@@ -20,7 +21,7 @@ from yieldcast.skill.intervals import PARTS, normal_reach
 from yieldcast.skill.splits import strictest_hold_out
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.tabular.grouping import Grouping
-from yieldcast.tasks.tabular.rows import Roles, read_rows
+from yieldcast.tasks.tabular.rows import Roles, read_rows, season_ends
 
 ADDED = ["forecast", "low", "high", "flags"]
 
@@ -109,12 +110,19 @@ def forecast_table(
     as_of: dt.date | None = None,
     model: Model | None = None,
 ) -> TableForecast:
+    if model and as_of:
+        model.check_known_by(as_of)
     with collecting() as notices:
         rows = read_rows(table, roles, as_of, model.features if model else None)
         grouping = Grouping.of(rows, bool(model.rungs[0].pattern) if model else None)
         if model is None:
             trained = {0: train_on(grouping, settings)}
-            model = Model(trained, settings.learner, settings.interval, columns=roles._asdict())
+            taught = rows.who.dropna(subset="observed")
+            dated = taught["season"].between(FIRST_YEAR, LAST_YEAR).all()
+            last = season_ends(taught, table.name).max() if dated else None
+            model = Model(
+                trained, settings.learner, settings.interval, last, columns=roles._asdict()
+            )
         wanted = np.flatnonzero(rows.who["observed"].isna())
         if not len(wanted):
             notify(table.name, f"every row has its {roles.target}. Rows without one are forecast.")

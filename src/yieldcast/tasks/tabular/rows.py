@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
+from yieldcast.core.cells.seasons import read_seasons
 from yieldcast.core.crops import crop_named
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import notify
+from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
 from yieldcast.core.table import Table
 from yieldcast.features.columns import numeric_columns
@@ -66,13 +69,18 @@ def read_rows(
 ) -> Rows:
     """With `as_of`, a yield whose season has not ended by then is unknown, and so is forecast."""
     who = _who(table, roles)
+    blank = who["observed"].isna().to_numpy()
     if as_of:
-        who["observed"] = who["observed"].where(_ended(who, as_of, table.name))
+        who["observed"] = who["observed"].where(season_ends(who, table.name) <= as_of)
     known = who["observed"].notna().to_numpy()
     taken = {table.find(name) for name in roles if name}
     cells = pd.DataFrame({c: _typed(table, c) for c in table.columns if c not in taken}, who.index)
+    if roles.crop and _tells_more(
+        table.text(table.require(roles.crop)).iloc[known], learned, roles.crop
+    ):
+        cells[roles.crop] = table.text(table.require(roles.crop)).array
     if learned is None:
-        cells = cells.drop(columns=_unknowable(cells, known, table.name))
+        cells = cells.drop(columns=_unknowable(cells, blank, table.name))
     elif missing := {name.partition(" = ")[0] for name in learned} - set(cells):
         raise InputError(f"{table.name} lacks what the model learned from: {sorted(missing)}.")
     return Rows(who, numeric_columns(cells, known, learned))
@@ -84,7 +92,9 @@ def _who(table: Table, roles: Roles) -> pd.DataFrame:
         column = getattr(roles, role)
         who[role] = table.text(table.require(column)).fillna("").array if column else ""
     who["crop"] = who["crop"].map({crop: crop_named(crop).name for crop in who["crop"].unique()})
-    who["season"] = table.numbers(table.require(roles.season)).array if roles.season else np.nan
+    who["season"] = (
+        _season_numbers(table, table.require(roles.season)).array if roles.season else np.nan
+    )
     target = table.find(roles.target)
     who["observed"] = table.numbers(target).array if target else np.nan
     if np.isinf(who["observed"]).any():
@@ -96,14 +106,25 @@ def _who(table: Table, roles: Roles) -> pd.DataFrame:
     return who.assign(**dict.fromkeys(["area_ha", "expected", "lon", "lat"], np.nan))
 
 
-def _ended(who: pd.DataFrame, as_of: dt.date, name: str) -> pd.Series:
+def season_ends(who: pd.DataFrame, name: str) -> NDArray:
     if not who["season"].between(FIRST_YEAR, LAST_YEAR).all():
         raise InputError(f"--as-of needs a column of harvest years in {name}. Give --season.")
-    return (
-        who.groupby(["crop", "season"])["season"]
-        .transform(lambda rows: Calendar().window(rows.name[0], int(rows.name[1]), 0).end <= as_of)
-        .astype(bool)
-    )
+    which, pairs = pd.MultiIndex.from_frame(who[["crop", "season"]]).factorize()
+    return np.array([Calendar().window(crop, int(season), 0).end for crop, season in pairs])[which]
+
+
+def _season_numbers(table: Table, column: str) -> pd.Series:
+    """Any numbers will do to put seasons in order. Text must name harvest years."""
+    cells = table.typed(column)
+    return cells if pd.api.types.is_numeric_dtype(cells) else read_seasons(table, column)
+
+
+def _tells_more(crops: pd.Series, learned: Sequence[str] | None, column: str) -> bool:
+    """Whether the crop column parts one crop further, as "wheat, irrigated" does."""
+    if learned is not None:
+        return any(name.startswith(f"{column} = ") for name in learned)
+    spellings = {fold(crop) for crop in crops.dropna().unique()}
+    return len(spellings) > len({crop_named(crop) for crop in spellings})
 
 
 def _typed(table: Table, column: str) -> pd.api.extensions.ExtensionArray:
@@ -116,11 +137,11 @@ def _typed(table: Table, column: str) -> pd.api.extensions.ExtensionArray:
     return table.numbers(column).array if measures else cells.array
 
 
-def _unknowable(cells: pd.DataFrame, known: np.ndarray, name: str) -> list[str]:
-    """Columns, such as production, that are filled in only once the yield is."""
-    if known.all():
+def _unknowable(cells: pd.DataFrame, blank: NDArray[np.bool_], name: str) -> list[str]:
+    """Columns, such as production, that are empty wherever the target is."""
+    if not blank.any():
         return []
-    late = [c for c in cells if cells[c][known].notna().any() and cells[c][~known].isna().all()]
+    late = [c for c in cells if cells[c][~blank].notna().any() and cells[c][blank].isna().all()]
     if late:
         notify(name, f"no row to forecast has {', '.join(late)}, so the model does without.")
     return late
