@@ -1,4 +1,4 @@
-"""Every speed benchmark in one run: `python -m benchmarks`, or name some, as in `... clean zones`."""
+"""Every speed benchmark in one run, or those named: `python -m benchmarks [clean zones ...]`."""
 
 import importlib
 import itertools

@@ -3,7 +3,7 @@
     python -m benchmarks.study_peer PROJECT AS_OF OUT TREES
 
 It is given every advantage: the published best settings in place of the search, one model for
-all crops, one date, no validation and no intervals. It leaves the seconds that its forest took in OUT.
+all crops, one date, no validation and no intervals. It leaves its forest's seconds in OUT.
 """
 
 import io

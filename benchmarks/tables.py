@@ -18,7 +18,7 @@ _TIMED_TREES = 4
 
 
 def pixel_table(fields: int, seasons: int, pixels: int, seed: int = 3) -> pd.DataFrame:
-    """Seventy noisy, saturating views of six hidden causes, which vary by season, field and pixel."""
+    """Seventy noisy, saturating views of six causes, which vary by season, field and pixel."""
     rng = np.random.default_rng(seed)
     unit = np.repeat(np.arange(fields * seasons), pixels)
     season, field = np.divmod(unit, fields)

@@ -55,9 +55,8 @@ def test_which_layer_holds_the_fields_is_asked(tmp_path):
 def test_a_file_that_only_points_at_another_is_not_followed(tmp_path, name):
     fields_of(tmp_path, [hectare()], field=["private"])
     source = f"<SrcDataSource>{tmp_path / 'f.gpkg'}</SrcDataSource>"
-    (tmp_path / name).write_text(
-        f'<OGRVRTDataSource><OGRVRTLayer name="f">{source}</OGRVRTLayer></OGRVRTDataSource>'
-    )
+    layer = f'<OGRVRTLayer name="f">{source}</OGRVRTLayer>'
+    (tmp_path / name).write_text(f"<OGRVRTDataSource>{layer}</OGRVRTDataSource>")
     with pytest.raises(InputError, match=name):
         read_fields(FieldSettings(path=tmp_path / name))
 

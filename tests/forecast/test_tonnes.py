@@ -18,7 +18,8 @@ def plain(farm):
     def with_records(*rows, as_of=LATE):
         pd.DataFrame(rows).to_csv(farm.folder / "records.csv", index=False)
         (farm.folder / "yieldcast.toml").write_text(
-            '[fields]\npath = "fields.geojson"\n[harvest]\nmonitors = "harvest"\nrecords = "records.csv"'
+            '[fields]\npath = "fields.geojson"\n'
+            '[harvest]\nmonitors = "harvest"\nrecords = "records.csv"'
         )
         return farm.forecast(as_of)
 

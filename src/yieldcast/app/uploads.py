@@ -7,6 +7,7 @@ import zlib
 from collections.abc import AsyncIterable
 from pathlib import Path
 
+from yieldcast.core.archives import MAX_MEMBERS, is_litter
 from yieldcast.core.digest import file_digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.files import atomic, safe_name
@@ -14,7 +15,6 @@ from yieldcast.core.files import atomic, safe_name
 FOLDER = "files"
 MAX_BYTES = 2_000_000_000
 """Of one upload, and of all that one archive unpacks to."""
-MAX_MEMBERS = 50_000
 
 
 class TooLargeError(InputError):
@@ -75,7 +75,8 @@ def unpack(project: Path, file: str) -> None:
 def _extract(archive: Path, folder: Path) -> None:
     folder.mkdir()
     with zipfile.ZipFile(archive) as opened:
-        members = [m for m in opened.infolist() if not (m.is_dir() or _is_litter(m.filename))]
+        files = (member for member in opened.infolist() if not member.is_dir())
+        members = [file for file in files if not is_litter(file.filename.split("/"))]
         if sum(member.file_size for member in members) > MAX_BYTES or len(members) > MAX_MEMBERS:
             raise TooLargeError(f"Unpacked, {archive.name}")
         for member in members:
@@ -85,7 +86,3 @@ def _extract(archive: Path, folder: Path) -> None:
             path.parent.mkdir(parents=True, exist_ok=True)
             with opened.open(member) as source, path.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
-
-
-def _is_litter(name: str) -> bool:
-    return name.startswith("__MACOSX/") or name.rpartition("/")[2].startswith(".")

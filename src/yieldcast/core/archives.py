@@ -43,7 +43,7 @@ def list_files(path: Path, companions: Sequence[Path] = ()) -> Iterator[Entry | 
     if path.is_dir():
         top = PurePosixPath(path.resolve().name)
         files = {top / file.relative_to(path).as_posix(): file for file in sorted(path.rglob("*"))}
-        files = {n: f for n, f in files.items() if f.is_file() and not _is_litter(n.parts[1:])}
+        files = {n: f for n, f in files.items() if f.is_file() and not is_litter(n.parts[1:])}
     else:
         files = {PurePosixPath(file.name): file for file in [path, *companions]}
     for name, file in files.items():
@@ -87,7 +87,7 @@ def _list_archive(archive: Entry, left: list[int], limit: int) -> Iterator[Entry
         )
     for member in members:
         inner = PurePosixPath(member.filename.replace("\\", "/").lstrip("/"))
-        if _is_litter(inner.parts):
+        if is_litter(inner.parts):
             continue
         chain, checksum = (*archive.members, member.filename), (member.CRC, member.file_size)
         entry = Entry(archive.name / inner, archive.path, chain, checksum)
@@ -97,9 +97,9 @@ def _list_archive(archive: Entry, left: list[int], limit: int) -> Iterator[Entry
             yield entry
 
 
-def _is_litter(parts: tuple[str, ...]) -> bool:
+def is_litter(parts: Sequence[str]) -> bool:
     """What systems and office programs leave behind."""
-    return any(p != ".." and p.startswith((".", "~$", "__MACOSX")) for p in parts)
+    return any(p not in (".", "..") and p.startswith((".", "~$", "__MACOSX")) for p in parts)
 
 
 def _unpack(entry: Entry, folder: Path) -> Path:

@@ -185,7 +185,7 @@ def _overlap(one: Field, other: Field) -> bool:
     overlaps = one.geometry.intersection(other.geometry).area > _OVERLAP_SHARE * smaller
     if overlaps and same_field and one.season is None:
         raise InputError(
-            f"The field {one.label!r} has both {one.crop or 'no crop'} and {other.crop or 'no crop'} "
+            f"The field {one.label!r} has both {one.crop} and {other.crop} "
             "on the same ground. If they are of different years, add a `season` column."
         )
     return overlaps

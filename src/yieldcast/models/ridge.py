@@ -90,7 +90,7 @@ def _row_major(X: NDArray) -> NDArray:
 
 @numba.njit(cache=True, nogil=True)
 def _moments(X: NDArray) -> tuple[NDArray, NDArray]:
-    """Each column's mean and spread, past its gaps. A constant or empty one's spread is infinite."""
+    """Each column's mean and spread, past its gaps. A constant one's spread is infinite."""
     counts, sums, squares = np.zeros((3, X.shape[1]))
     for row in X:
         for column, value in enumerate(row):

@@ -50,6 +50,6 @@ def _skill_line(forecaster: Forecaster, unit: str) -> str:
     skill = forecaster.skill
     errors = skill.scores[skill.scores["scale"] == "field"].set_index("forecast")["mae"]
     return (
-        f"With {_HELD_OUT[skill.hold_out]} held out, the mean error was {errors['model']:.3g}{unit}, "
-        f"against {errors['baseline']:.3g} for the baseline."
+        f"With {_HELD_OUT[skill.hold_out]} held out, the mean error was "
+        f"{errors['model']:.3g}{unit}, against {errors['baseline']:.3g} for the baseline."
     )

@@ -19,8 +19,9 @@ def read_seasons(table: Table, column: str) -> pd.Series:
     years = years.astype(float)
     wrong = (written.notna() & ~years.between(FIRST_YEAR, LAST_YEAR)).to_numpy()
     if wrong.any():
+        row = int(wrong.argmax())
         raise InputError(
-            f"{table.where(int(wrong.argmax()))}, column {column!r}: {written.iloc[wrong.argmax()]!r} "
+            f"{table.where(row)}, column {column!r}: {written.iloc[row]!r} "
             "is not a season. Write its harvest year, such as 2024."
         )
     return years

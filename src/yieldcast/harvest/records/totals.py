@@ -92,7 +92,7 @@ def _as_of(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.DataFrame:
 
 
 def _still_arriving(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.Series:
-    """Dated loads are not yet a harvest: a field's until they pause, a farm's until season's end."""
+    """Loads make no harvest yet: a field's until they pause, a farm's until the season ends."""
     loads = rows["date"].where(rows["weighs"]).groupby(rows["record"])
     recent = as_of - loads.transform("max") < _PAUSE
     return (loads.transform("count") > 1) & (rows["end"] > as_of) & (recent | (rows["field"] == ""))

@@ -155,7 +155,7 @@ class Forecast:
 
     @cached_property
     def map_names(self) -> dict[int, str]:
-        """Each mapped row's `SEASON/FIELD.tif`, with its farm or crop only where two would collide."""
+        """Each mapped row's `SEASON/FIELD.tif`, with its farm or crop where two collide."""
         units = {row: self.units[row] for row in self.details.index if self.units[row].boundary}
         names = {row: f"{unit.season}/{safe_name(unit.field)}" for row, unit in units.items()}
         for more in (lambda r: units[r].farm, lambda r: units[r].crop or "", str):

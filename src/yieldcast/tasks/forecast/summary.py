@@ -1,4 +1,4 @@
-"""From each unit's prediction to the rows of forecast.csv, with any doubt about the crop in them."""
+"""From each unit's prediction to the rows of forecast.csv, with any doubt about the crop."""
 
 from collections.abc import Sequence
 
