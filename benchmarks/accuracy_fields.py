@@ -2,8 +2,11 @@
 
 Both sides get the same folds, and are scored on the same pixels against the same labels: every
 10 m pixel that holds a record which the default cleaner kept, as the plain mean of those records.
+
+    python -m benchmarks.accuracy_fields [--seeds N] [--no-forest]
 """
 
+import argparse
 import dataclasses
 import sys
 import tempfile
@@ -28,6 +31,8 @@ from yieldcast.tasks.studies.multi_date import multi_date_features
 from yieldcast.tasks.studies.project_samples import EDGE_M
 
 AS_OF = "2018-08-01"
+FORESTS = {"forest": "study_label", "forest, our labels": "label"}
+"""Each forest, and the labels that it trains on."""
 
 
 def pixel_table(inputs: Inputs) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -79,7 +84,7 @@ def default(inputs: Inputs, pixels: pd.DataFrame) -> Iterator[pd.DataFrame]:
         yield pd.DataFrame({k: band.flat[own["cell"]] for k, band in bands.items()}, own.index)
 
 
-def compare(inputs: Inputs, seeds: int) -> Iterator[dict[str, object]]:
+def compare(inputs: Inputs, seeds: int, forests: dict[str, str]) -> Iterator[dict[str, object]]:
     pixels, features = pixel_table(inputs)
     print(f"{len(pixels):,} pixels in {pixels['field'].nunique()} fields", file=sys.stderr)
     fields = pixels.drop_duplicates("field").set_index("field")
@@ -89,7 +94,7 @@ def compare(inputs: Inputs, seeds: int) -> Iterator[dict[str, object]]:
         tests = [fold == number for number in sorted(set(folds))]
         ours = pd.concat(m for test in tests for m in default(inputs, pixels[test])).sort_index()
         sides = {"yieldcast": ours["yield"]}
-        for name, labels in (("forest", "study_label"), ("forest, our labels", "label")):
+        for name, labels in forests.items():
             sides[name] = pd.concat(
                 pd.Series(forest(features, pixels[labels], test), pixels.index[test])
                 for test in tests
@@ -111,9 +116,13 @@ def compare(inputs: Inputs, seeds: int) -> Iterator[dict[str, object]]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seeds", type=int, default=1, help="ways of dealing fields into folds")
+    parser.add_argument("--no-forest", action="store_true", help="it takes most of the time")
+    options = parser.parse_args()
     with (
         tempfile.TemporaryDirectory() as out,
         open_inputs(SHARED_DATA / "bavaria", AS_OF, out) as bavaria,
     ):
-        table = pd.DataFrame(compare(bavaria, seeds=int(sys.argv[1]) if sys.argv[1:] else 3))
+        table = pd.DataFrame(compare(bavaria, options.seeds, {} if options.no_forest else FORESTS))
     print(table.groupby(["held out", "method"], sort=False).mean().round(3).to_string())

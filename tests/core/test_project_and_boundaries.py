@@ -98,7 +98,8 @@ def test_bad_boundaries_get_a_clear_message(tmp_path, shapes, columns, words):
 
 
 def test_paths_are_relative_to_the_project_file_however_it_was_saved(tmp_path):
-    text = "[fields]\r\npath = 'maps\\f.shp'\r\n[harvest]\r\nmonitors = ['a', {path = 'b', unit = 'bu/ac'}]"
+    text = "[fields]\r\npath = 'maps\\f.shp'\r\n"
+    text += "[harvest]\r\nmonitors = ['a', {path = 'b', unit = 'bu/ac'}]"
     (tmp_path / "yieldcast.toml").write_text(text, encoding="utf-8-sig", newline="")
     project = read_project(tmp_path)
     assert project.fields.path == [tmp_path / "maps" / "f.shp"]

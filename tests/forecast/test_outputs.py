@@ -68,6 +68,22 @@ def test_explanations_add_up_to_the_forecast(finished):
     assert TOPICS[np.bincount(drivers).argmax()].startswith("canopy")
 
 
+def test_reasons_are_asked_for_by_name_and_a_wrong_row_is_an_error(finished):
+    result = finished.result
+    row, name = next(result.fields["field"].items())
+    assert result.reasons(name) == result.reasons(row) != []
+    with pytest.raises(InputError, match="no row 0"):
+        result.reasons(0)
+
+
+def test_a_band_order_that_hides_every_field_stops_the_run(farm):
+    for scene in farm.scenes("2023-10"):
+        with rasterio.open(scene, "r+") as file:
+            file.write(np.full(file.shape, 9, "uint16"), file.count)
+    with pytest.raises(InputError, match="order of `bands`"):
+        farm.run()
+
+
 def test_one_clients_outputs_hold_nothing_of_another(farm):
     mine, theirs = farm.fields["farm"].unique()
     result = farm.run(farm=mine, out=farm.folder / "client")

@@ -76,6 +76,18 @@ def test_a_saved_model_gives_the_same_forecast_and_names_missing_columns(last_se
         yieldcast.run(tmp_path / "less.csv", model=model)
 
 
+def test_a_data_frame_gives_the_same_forecast(last_season, tmp_path):
+    table = made_table()
+    result = yieldcast.run(
+        table.assign(Yield=table["Yield"].mask(table["Year"] == 2017)), out=tmp_path, **ROLES
+    )
+    assert np.allclose(result.rows["forecast"], last_season[2].rows["forecast"], rtol=1e-4)
+    assert result.explain(result.rows.head(2))[1].sum(axis=1).to_numpy() == pytest.approx(
+        result.rows["forecast"][:2].to_numpy()
+    )
+    assert len(repr(result)) < 100
+
+
 def test_as_of_hides_the_yields_that_came_later(last_season, tmp_path):
     made_table().to_csv(tmp_path / "full.csv", index=False)
     result = yieldcast.run(tmp_path / "full.csv", as_of="2017-06-01", **ROLES)

@@ -149,5 +149,12 @@ def test_a_farm_with_no_area_is_left_out_of_the_total_which_says_so(tmp_path, te
     assert "incomplete_total" in region.flags
 
 
+def test_deliveries_with_no_area_leave_the_regions_total_marked_incomplete(tmp_path, ten_farms):
+    rows = ten_farms.assign(production_t=ten_farms.pop("yield_t_ha") * 20)
+    rows.loc[rows["farm"] == "F3", "area_ha"] = None
+    (region,) = records_only(tmp_path, rows, "2021-09-01").regions.itertuples()
+    assert (region.area_ha, region.flags) == (180, "incomplete_total")
+
+
 def test_a_date_before_every_record_gives_an_empty_forecast(tmp_path, ten_farms):
     assert records_only(tmp_path, ten_farms, "2010-06-01").fields.empty

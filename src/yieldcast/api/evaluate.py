@@ -5,11 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from yieldcast.api.opening import chosen, open_inputs, refuse_table_options
+from yieldcast.api.opening import (
+    Source,
+    chosen,
+    names_a_project,
+    open_inputs,
+    open_table,
+    refuse_table_options,
+)
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.settings.forecast import ForecastSettings
-from yieldcast.core.settings.project import is_project
-from yieldcast.core.tables import read_table
 from yieldcast.core.workers import on_processes
 from yieldcast.tasks.evaluation import evaluate_project, evaluate_table
 from yieldcast.tasks.tabular.rows import Roles
@@ -17,7 +22,7 @@ from yieldcast.views.exports import write_csv
 
 
 def evaluate(
-    source: str | Path,
+    source: Source,
     *,
     learners: str | Sequence[str] = (),
     hold_out: str | None = None,
@@ -40,7 +45,7 @@ def evaluate(
         "season", "farm", "field" or "random". The strictest that the data allows if left out.
     """
     names: Sequence[str | None] = [learners] if isinstance(learners, str) else learners or [None]
-    if is_project(source):
+    if names_a_project(source):
         refuse_table_options(target, field, season)
         with on_processes(), open_inputs(source, as_of, out) as inputs:
             options = [chosen(inputs.project.forecast, name) for name in names]
@@ -48,10 +53,9 @@ def evaluate(
             scores["simulated"] = inputs.project.simulated
             folder = inputs.project.out_folder(out) / str(inputs.as_of)
     else:
-        table, day = read_table(Path(source)), parse_day(as_of) if as_of else None
+        (table, folder), day = open_table(source, out), parse_day(as_of) if as_of else None
         options = [chosen(ForecastSettings(), name) for name in names]
         roles = Roles.find(table, target, field, season)
         scores = evaluate_table(table, roles, options, hold_out, day)
-        folder = Path(out) if out else Path(source).parent / "out"
     write_csv(scores.round(4), folder / "evaluation.csv")
     return scores

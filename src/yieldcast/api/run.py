@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
-from yieldcast.api.opening import chosen, open_inputs, refuse_table_options
+from yieldcast.api.opening import (
+    Source,
+    chosen,
+    names_a_project,
+    open_inputs,
+    open_table,
+    refuse_table_options,
+)
 from yieldcast.core.cluster import on_cluster
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.forecast import ForecastSettings
-from yieldcast.core.settings.project import is_project
-from yieldcast.core.tables import read_table
 from yieldcast.core.units import yield_unit
 from yieldcast.core.workers import on_processes
 from yieldcast.tasks.forecast import forecasting
@@ -22,7 +27,7 @@ PathLike = str | Path
 
 
 def run(
-    source: PathLike,
+    source: Source,
     *,
     as_of: DayLike = None,
     out: PathLike | None = None,
@@ -40,7 +45,7 @@ def run(
     Parameters
     ----------
     source
-        A project's folder or file; or a CSV, Excel or Parquet table.
+        A project's folder or file; or a CSV, Excel or Parquet table, or a DataFrame.
     as_of
         Nothing dated later is used. Today if left out.
     out
@@ -60,10 +65,10 @@ def run(
         The address of a Dask scheduler, whose workers then do a project's cleaning, imagery,
         training and mapping. They must see the project's files at the same paths.
     """
-    if not is_project(source):
+    if not names_a_project(source):
         if farm is not None or scheduler is not None:
             raise InputError("--farm and --scheduler are for a project, and this is a table.")
-        return _run_table(Path(source), as_of, out, model, learner, (target, field, season))
+        return _run_table(source, as_of, out, model, learner, (target, field, season))
     refuse_table_options(target, field, season)
     units = yield_unit(units)
     with on_cluster(scheduler):
@@ -88,17 +93,14 @@ def forecast(
 
 
 def _run_table(
-    path: Path,
+    source: Source,
     as_of: DayLike,
     out: PathLike | None,
     model: PathLike | None,
     learner: str | None,
     columns: tuple[str | None, str | None, str | None],
 ) -> TableForecast:
-    folder = Path(out).absolute() if out else path.absolute().parent / "out"
-    if path.resolve() == (folder / "forecast.csv").resolve():
-        raise InputError(f"{path} would be overwritten by its own forecast. Give another --out.")
-    table, saved = read_table(path), _saved(model, learner)
+    (table, folder), saved = open_table(source, out), _saved(model, learner)
     if saved and not saved.columns:
         raise InputError("This model was trained on a project, so it cannot forecast a table.")
     roles = Roles(**saved.columns) if saved and saved.columns else Roles.find(table, *columns)

@@ -24,7 +24,7 @@ def on_cluster(scheduler: str | None) -> Iterator[None]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            '--scheduler needs Dask. Install it with: pip install ".[cluster]"'
+            '--scheduler needs Dask. Install it with: pip install "yieldcast[cluster]"'
         ) from None
     try:
         client = Client(scheduler, timeout=_PATIENCE_S, set_as_default=False)

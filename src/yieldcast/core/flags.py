@@ -34,6 +34,10 @@ class Flag(Explained):
         "On held-out fields the model did not beat the usual yield, so the field's figure is the "
         "usual yield.",
     )
+    NO_SKILL = (
+        "no_skill",
+        "On held-out data the model did no better than the usual yield, so it is shrunk toward it.",
+    )
     ONE_SEASON = (
         "one_season",
         "The model learned from a single season, and cannot know how seasons differ.",

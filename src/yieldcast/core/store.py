@@ -102,4 +102,4 @@ def _file_system(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
     try:
         return fsspec.url_to_fs(location, use_listings_cache=False, skip_instance_cache=True)
     except ImportError:
-        raise InputError('A store on S3 needs: pip install ".[cluster]"') from None
+        raise InputError('A store on S3 needs: pip install "yieldcast[cluster]"') from None

@@ -45,6 +45,11 @@ def _forecaster(
     examples, known = trials.examples, trials.examples.known
     units = examples.units[known]
     level, blend = trials.fit(known), Blend.best(held, settings.interval)
+    skill = _skill(trials, plan, held, hold_out, settings.interval)
+    if skill.loses_to_baseline:  # The weight looked good on the folds that chose it, and no others.
+        blend = Blend.weighing(
+            held, blend.level_weight / 2, blend.pattern_weight, settings.interval
+        )
     departures = level.crops.departures(examples.features[known], units)
     return Forecaster(
         level,
@@ -52,7 +57,7 @@ def _forecaster(
         Blend.weighing(held, 0, 0, settings.interval).errors,
         _familiar(trials, blend, settings.interval) if hold_out == "farm" else blend.errors,
         Domain.of(departures, plan["fold"].to_numpy()),
-        _skill(trials, plan, held, hold_out, settings.interval),
+        skill,
     )
 
 

@@ -34,6 +34,15 @@ class Skill:
     """Each held-out unit: `farm, field, season, crop, observed, predicted, sd, baseline`."""
 
     @property
+    def mean_errors(self) -> pd.Series:
+        """The MAE of field means, for the `model` and the `baseline`."""
+        return self.scores[self.scores["scale"] == "field"].set_index("forecast")["mae"]
+
+    @property
+    def loses_to_baseline(self) -> bool:
+        return self.mean_errors["model"] > self.mean_errors["baseline"]
+
+    @property
     def same_season(self) -> bool:
         """Whether a season stood on both sides, so that its own error is left out."""
         return self.hold_out != "season"
@@ -120,6 +129,7 @@ class Forecaster:
                 Flag.UNLIKE_TRAINING: self.domain.unlike(departures) | far,
                 Flag.NEW_CROP: ~trained,
                 Flag.BASELINE: self.blend.level_weight < _NO_SAY,
+                Flag.NO_SKILL: self.blend.level_weight >= _NO_SAY and skill.loses_to_baseline,
                 Flag.ONE_SEASON: (len(skill.seasons) == 1) | (untested & (not skill.same_season)),
                 Flag.SAME_SEASON: seen_season & ~far & (skill.same_season and bool(skill.seasons)),
                 Flag.FEW_GROUPS: skill.groups < ENOUGH_GROUPS,

@@ -45,7 +45,9 @@ def validate(trials: Trials, plan: pd.DataFrame, held: HeldOut, interval: float)
 
 def _blends(trials: Trials, plan: pd.DataFrame, interval: float) -> tuple[Blend, Blend]:
     if plan["fold"].nunique() == 1:
-        hold_out = strictest_hold_out(trials.examples.units.loc[plan.index])
+        units = trials.examples.units.loc[plan.index]
+        nameless = len(units) > 2 and (units[["farm", "field"]] == "").all(axis=None)
+        hold_out = strictest_hold_out(units) or ("random" if nameless else None)
         if hold_out is None:
             return Blend.untested(), Blend.untested()
         plan = trials.plan(trials.mask(plan.index), hold_out)

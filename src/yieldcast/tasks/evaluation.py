@@ -37,6 +37,7 @@ def evaluate_project(
         tables += [
             _scores(forecaster, settings).assign(horizon=horizon, date=usual.day_at(horizon))
             for horizon, forecaster in model.rungs.items()
+            if usual.day_at(horizon) <= inputs.as_of  # Later ones would only repeat the last.
         ]
     return _side_by_side(tables, ["horizon", "date"])
 

@@ -15,7 +15,9 @@ def forecast_text(result: Forecast | TableForecast) -> str:
     if isinstance(result, Forecast):
         rows, unit = result.fields.drop(columns="area_ha"), " t/ha"
     else:
-        rows, unit = result.rows[ADDED], ""
+        roles = (result.model.columns or {}).values()
+        named = [name for name in result.rows if name in roles and name != result.target]
+        rows, unit = result.rows[[*named, *ADDED]], ""
     lines = [_SIMULATED] * result.model.simulated
     if len(rows):
         lines.append(
@@ -43,12 +45,21 @@ def evaluation_text(scores: pd.DataFrame) -> str:
             f"\n{scale.capitalize()}",
             table.to_string(index=False, float_format="{:.2f}".format),
         ]
-    return "\n".join([*lines, "\nAll of it is in evaluation.csv."])
+    fields = scores[scores["scale"] == "field"].groupby("learner", sort=False)["mae"].last()
+    ranking = ", ".join(f"{name} {error:.3g}" for name, error in fields.sort_values().items())
+    at = " at the last date" * bool(when)
+    return "\n".join(
+        [
+            *lines,
+            f"\nMean error of a field{at}, best first: {ranking}.",
+            "All of it is in evaluation.csv.",
+        ]
+    )
 
 
 def _skill_line(forecaster: Forecaster, unit: str) -> str:
     skill = forecaster.skill
-    errors = skill.scores[skill.scores["scale"] == "field"].set_index("forecast")["mae"]
+    errors = skill.mean_errors
     return (
         f"With {_HELD_OUT[skill.hold_out]} held out, the mean error was "
         f"{errors['model']:.3g}{unit}, against {errors['baseline']:.3g} for the baseline."

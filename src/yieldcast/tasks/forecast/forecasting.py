@@ -1,5 +1,6 @@
 """The forecast of a project, from start to finish."""
 
+import datetime as dt
 from pathlib import Path
 
 from yieldcast.core.errors import InputError
@@ -11,7 +12,7 @@ from yieldcast.tasks.forecast.prediction import predict
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.roster import measured_units, targets
 from yieldcast.tasks.forecast.summary import field_table, option_table
-from yieldcast.tasks.forecast.totals import ledger
+from yieldcast.tasks.forecast.totals import ledger, with_set_aside
 from yieldcast.tasks.forecast.training import ladder, train_model
 from yieldcast.tasks.inputs import Inputs
 
@@ -31,6 +32,8 @@ def forecast(
     if model:
         model.check_known_by(inputs.as_of)
     with collecting() as notices:
+        if inputs.as_of > dt.date.today():
+            notify("As-of date", f"{inputs.as_of} is in the future, so all that is known is used.")
         measured = measured_units(inputs)
         teachers, wanted = measured.teachers, targets(inputs, measured)
         units = [unit for options in wanted for unit in options]
@@ -51,7 +54,7 @@ def forecast(
         model=model,
         units=dict(zip(options.index, units, strict=True)),
         details=field_table(options, model.interval),
-        ledger=ledger(options, units, measured.units),
+        ledger=with_set_aside(ledger(options, units, measured.units), inputs.records),
         measured=measured.units,
         predictions=predictions,
         notices=notices,
@@ -69,8 +72,8 @@ def _credits(inputs: Inputs) -> tuple[str, ...]:
 
 
 def _too_little(count: int) -> str:
+    known = f"{count} harvests are too few to train and test on" if count else "no harvest is known"
     return (
-        f"{count or 'no'} measured harvests are too few to train and test on: it takes three, of "
-        "one crop or its relatives. Maps show relative canopy, scaled by each field's "
-        "`expected_yield` or the mean of what was measured."
+        f"{known}: it takes three, of one crop or its relatives. The maps show relative canopy. "
+        "An `expected_yield` for a field, or any harvest of its crop, puts its map in t/ha."
     )

@@ -88,7 +88,7 @@ def recorded_units(inputs: Inputs) -> list[Unit]:
     for why, names in aside.items():
         notify(
             "Records",
-            f"{len(names):,} are set aside, as {why}; such as {'; '.join(names[:_NAMED])}.",
+            f"{len(names):,} cannot be used, as {why}; such as {'; '.join(names[:_NAMED])}.",
         )
     return [unit for unit in weighed if unit]
 
@@ -146,5 +146,5 @@ def _weighed(unit: Unit, production_t: float, aside: dict[str, list[str]]) -> Un
         why = "their tonnes over their area are more than the crop can give"
     else:
         return dataclasses.replace(unit, observed=production_t / unit.area_ha)
-    aside[why].append(f"{unit.field or unit.farm}, {unit.season}")
+    aside[why].append(f"{unit.field or unit.farm}, {unit.crop or ''} {unit.season}")
     return None

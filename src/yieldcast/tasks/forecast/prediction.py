@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from yieldcast.core.digest import digest
+from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag
 from yieldcast.core.journal import notify
 from yieldcast.core.shelf import Shelf
@@ -23,6 +24,7 @@ from yieldcast.tasks.forecast.outlook import Look, look
 from yieldcast.weather.quantities import day_number
 
 _STALE_DAYS = 30
+_DAYS_NEVER_ALL_CLOUDY = 6
 _HARVEST_TIME = 30
 """In the season's last days, a missing view is of ripe crop or stubble, and matters little."""
 
@@ -51,9 +53,27 @@ def predict(evidence: Evidence, model: Model) -> Predictions:
         _at_rung(evidence, model, r, own, _glances(own, keys, shelf)) for r, own in by_rung.items()
     ]
     table, inputs, shares = (pd.concat(part).sort_index() for part in zip(*parts, strict=True))
+    _check_sight(evidence, table)
     return Predictions(
         table.assign(outlook=pd.Series(keys, dtype="str")), inputs, shares.fillna(0), shelf
     )
+
+
+def _check_sight(evidence: Evidence, table: pd.DataFrame) -> None:
+    """One field may be under cloud. If every field is, in every scene, the settings are wrong."""
+    imagery, settings = evidence.inputs.imagery, evidence.inputs.project.imagery
+    units = [evidence.units[row] for row in table.index]
+    drawn = [(unit.boundary, unit.window) for unit in units if unit.boundary]
+    if not (imagery and settings and drawn) or table["last_clear"].notna().any():
+        return
+    days = len({day for pair in drawn for day in imagery.days(*pair)})
+    if settings.bands and days >= _DAYS_NEVER_ALL_CLOUDY:
+        raise InputError(
+            f"{settings.source}: none of its {days} days shows any field clearly. Check the order "
+            "of `bands` under [imagery]: a band taken for a mask hides everything."
+        )
+    what = f"none of its {days} days clearly shows" if days else "no scene covers"
+    notify("Imagery", f"{what} a field to be forecast, this season.")
 
 
 def _look_at_fields(

@@ -46,7 +46,7 @@ class FieldMap(NamedTuple):
         return "share of the field's mean" if self.relative else "t/ha"
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class Forecast:
     """Rows are numbered alike in `fields`, `contributions` and the methods that take a row."""
 
@@ -68,6 +68,9 @@ class Forecast:
     """What the licences of its data ask a report to say."""
     farm: str | None = None
     """Set where the forecast has been limited to one client."""
+
+    def __repr__(self) -> str:
+        return f"<Forecast of {self.title!r} as of {self.as_of}: {len(self.details):,} in `fields`>"
 
     @property
     def fields(self) -> pd.DataFrame:
@@ -106,19 +109,33 @@ class Forecast:
         bands = {name: (("y", "x"), band, {"units": unit}) for name, band in layers.bands.items()}
         return xarray.Dataset(bands, {"y": grid.y, "x": grid.x}, {"crs": f"EPSG:{grid.epsg}"})
 
-    def reasons(self, row: int) -> list[Reason]:
-        """A few plain sentences on what moved this row's forecast, each with its t/ha."""
+    def reasons(self, row: int | str) -> list[Reason]:
+        """A few plain sentences on what moved a row of `fields`, or a field so named."""
+        row = self.row_of(row) if isinstance(row, str) else row
+        if row not in self.details.index:
+            raise InputError(
+                f"`fields` has no row {row}. Give one of its index, or a field's name."
+            )
         if row not in self.predictions.contributions.index:
             return []
         inputs, shares = self.predictions.inputs.loc[row], self.predictions.contributions.loc[row]
         return reasons(inputs, shares, self.units[row].window, self.as_of)
 
     def row_of(self, field: str, season: int | None = None, **which: str) -> int:
-        wanted: dict[str, Any] = {"field": field, **which, **({"season": season} if season else {})}
+        wanted: dict[str, Any] = {
+            "field": field,
+            **which,
+            **({"season": int(season)} if season else {}),
+        }
         rows = self.fields.index[(self.fields[list(wanted)] == pd.Series(wanted)).all(axis=1)]
-        if len(rows) != 1:
-            remedy = "Give its season, farm or crop." if len(rows) else "See `fields` for them all."
-            raise InputError(f"{len(rows)} forecasts are of the field {field!r}. {remedy}")
+        if len(rows) > 1:
+            raise InputError(
+                f"{len(rows)} forecasts are of {field!r}. Give its season, farm or crop."
+            )
+        if not len(rows):
+            harvested = any(unit.field == field for unit in self.measured)
+            why = "It has been harvested" if harvested else "`fields` lists those that have one"
+            raise InputError(f"The field {field!r} has no such forecast. {why}.")
         return int(rows[0])
 
     def outlook(self, row: int) -> Outlook | None:

@@ -46,7 +46,7 @@ def targets(inputs: Inputs, measured: Measured) -> list[list[Unit]]:
     """For each forecast, a unit for each crop that it may be; the likeliest first."""
     waiting = _waiting(inputs, measured.units, measured.awaited)
     if not waiting:
-        notify("Forecast", "every field-season that has begun has a yield: nothing to forecast.")
+        notify("Forecast", "no field-season has begun and lacks a yield: nothing to forecast.")
     return _with_crops(waiting, measured.teachers, inputs)
 
 

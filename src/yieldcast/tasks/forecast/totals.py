@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from yieldcast.core.crops import crop_named
 from yieldcast.core.flags import Flag, join_flags, split_flags
+from yieldcast.core.names import fold
 from yieldcast.skill.intervals import PARTS, normal_reach, total_sd
 from yieldcast.tasks.forecast.claims import Claims
 from yieldcast.tasks.forecast.unit import Unit, naming_table
@@ -17,6 +19,7 @@ _SPEAKS_FOR_A_TOTAL = {
     Flag.FEW_GROUPS,
     Flag.UNVALIDATED,
     Flag.BASELINE,
+    Flag.NO_SKILL,
     Flag.UNLIKE_TRAINING,
     Flag.NEW_CROP,
     Flag.UNKNOWN_CROP,
@@ -45,6 +48,25 @@ def ledger(options: pd.DataFrame, units: Sequence[Unit], measured: Sequence[Unit
     measured, delivered = [u for u in measured if u.season in seasons], Claims(measured)
     apart = [not (unit.field and delivered.on_farm(unit)) for unit in (*measured, *units)]
     return pd.concat([_measured(measured), rows], ignore_index=True)[np.array(apart, bool)]
+
+
+def with_set_aside(rows: pd.DataFrame, records: pd.DataFrame) -> pd.DataFrame:
+    """A `ledger` with an empty row for each delivery that it lacks, so that totals say so."""
+    delivered = records[records["known_on"].notna() & records["season"].isin(rows["season"])]
+    delivered = delivered.assign(name=[crop_named(crop).name for crop in delivered["crop"]])
+    delivered = delivered[delivered["name"].isin(rows["name"]) & (delivered["field"] == "")]
+    counted = {(fold(farm), *rest) for farm, *rest in rows[["farm", "season", "name"]].to_numpy()}
+    keys = delivered[["farm", "season", "name"]].to_numpy()
+    lacking = delivered[
+        np.array([(fold(farm), *rest) not in counted for farm, *rest in keys], bool)
+    ]
+    lacking = lacking[lacking["production_t"] > 0] if (rows["farm"] != "").any() else lacking[:0]
+    names = lacking[["farm", "field", "region", "season", "crop", "name"]]
+    return (
+        pd.concat([rows, names.assign(flags="", counts=True)], ignore_index=True)
+        if len(names)
+        else rows
+    )
 
 
 def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
@@ -26,7 +27,7 @@ from yieldcast.tasks.tabular.rows import Roles, read_rows, season_ends
 ADDED = ["forecast", "low", "high", "flags"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class TableForecast:
     """Rows keep the numbers that they have in the input, from 0."""
 
@@ -39,6 +40,9 @@ class TableForecast:
     model: Model
     grouping: Grouping
     notices: list[Notice]
+
+    def __repr__(self) -> str:
+        return f"<TableForecast of {self.target!r} in {self.title}: {len(self.rows):,} in `rows`>"
 
     @property
     def forecaster(self) -> Forecaster:
@@ -54,8 +58,9 @@ class TableForecast:
         """SHAP values in the target's unit. A row's add up to its forecast."""
         return self.explain(self.rows.index.to_numpy())[1]
 
-    def explain(self, rows: np.ndarray) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The learner's inputs and the SHAP values of any of the input's rows, measured or not."""
+    def explain(self, rows: ArrayLike | pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The inputs, as departures from the usual, and the SHAP values of rows by their number."""
+        rows = np.asarray(rows.index if isinstance(rows, pd.DataFrame) else rows, np.intp)
         grouping, forecaster = self.grouping, self.forecaster
         units, members = np.unique(grouping.unit[rows], return_inverse=True)
         inputs, shares = (
