@@ -17,7 +17,7 @@ from yieldcast.skill.metrics import rmse
 _TIMED_TREES = 4
 
 
-def pixel_table(fields: int, seasons: int, pixels: int, seed: int = 3) -> pd.DataFrame:
+def pixel_table(fields: int, seasons: int, pixels: int, seed: int = 11) -> pd.DataFrame:
     """Seventy noisy, saturating views of six causes, which vary by season, field and pixel."""
     rng = np.random.default_rng(seed)
     unit = np.repeat(np.arange(fields * seasons), pixels)
@@ -51,6 +51,8 @@ def run() -> Iterator[Comparison]:
                 *YIELDCAST, "run", small, "--target", "yield_kg_ha", "--out", Path(scratch) / "s"
             ),
         )
+        # Numba compiles the explainer of large tables once after installing.
+        time_command(*YIELDCAST, "run", path, "--target", "yield_kg_ha", "--out", path.parent / "w")
         ours = time_command(*YIELDCAST, "run", path, "--target", "yield_kg_ha")
         error = rmse(
             y[last].to_numpy(),

@@ -19,13 +19,15 @@ class Pixels:
     unit: NDArray[np.intp]
     """The row in `Examples.units` that each belongs to."""
     features: pd.DataFrame
-    """Departures from the unit's own mean."""
+    """Departures from the unit's own mean, unless `raw`."""
     observed: NDArray[np.float32]
     at_edge: NDArray[np.bool_]
     past: NDArray[np.float32]
     """Pixels by earlier seasons: the same ground's yield over its field's mean, less one."""
     past_unit: NDArray[np.int32]
     """The unit that each of `past` came from, so that a held-out one can be hidden; else -1."""
+    raw: bool = False
+    """A table's columns stay as they are, so that trees can learn where a response bends."""
 
     def of(self, units: NDArray[np.bool_]) -> "Pixels":
         """Those that belong to the marked units."""
@@ -37,6 +39,7 @@ class Pixels:
             self.at_edge[rows],
             self.past[rows],
             self.past_unit[rows],
+            self.raw,
         )
 
     def history(self, known: NDArray[np.bool_] | None = None) -> NDArray[np.float32]:

@@ -1,5 +1,6 @@
 """What each feature is about, in the words that explanations use."""
 
+import functools
 from typing import NamedTuple
 
 from yieldcast.features.canopy import EDGE_FEATURES
@@ -34,6 +35,7 @@ def signal_of(feature: str) -> tuple[Signal, str] | None:
     return (signal, when) if signal and when else None
 
 
+@functools.cache
 def topic_of(feature: str) -> str:
     """The one of TOPICS that a pattern feature belongs to."""
     if dated := signal_of(feature):

@@ -68,13 +68,15 @@ class CropMeans:
         ]
         return np.array(pooled, float)[codes]
 
-    def departures(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
-        """Features less what is typical of each row's crop."""
+    def typical(self, units: pd.DataFrame) -> NDArray[np.float32]:
+        """For each row, the features that are typical of its crop."""
         codes, crops = pd.factorize(units["crop"])
         shares = np.reshape([self._shares(crop) for crop in crops], (len(crops), len(self.yields)))
-        typical = (shares @ self.features.to_numpy(float)).astype(np.float32)
+        return (shares @ self.features.to_numpy(float)).astype(np.float32)[codes]
+
+    def departures(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
         table = features.reindex(columns=self.features.columns).to_numpy(np.float32)
-        return pd.DataFrame(table - typical[codes], columns=self.features.columns, copy=False)
+        return pd.DataFrame(table - self.typical(units), columns=self.features.columns, copy=False)
 
     def _shares(self, crop: str) -> NDArray:
         """How much each trained crop counts toward what is typical of `crop`."""

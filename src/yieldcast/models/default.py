@@ -50,7 +50,7 @@ class DefaultLearner(Learner):
 
         rows, threads = weights.sum(), 0 if X.size > _CELLS_FOR_THREADS else 1
         settings = {
-            "max_depth": int(np.clip(np.log2(rows) - 8, 2, 6)),
+            "max_depth": int(np.clip(max(np.log2(rows) - 8, np.log2(len(X)) - 9), 2, 6)),
             "learning_rate": 0.1,
             "min_child_weight": 20,
             "subsample": 0.7,

@@ -6,7 +6,6 @@ import pandas as pd
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.forecast import ForecastSettings
-from yieldcast.features.canopy import EDGE_FEATURES
 from yieldcast.features.examples import Examples
 from yieldcast.models.blend import Blend
 from yieldcast.models.forecaster import Forecaster, Skill
@@ -64,7 +63,7 @@ def _forecaster(
 def _learners(examples: Examples, settings: ForecastSettings) -> Learners:
     """On imagery's pattern, trees add a hundredth to R2 for ten times the work at every horizon."""
     make = partial(make_learner, settings.learner, settings.seed)
-    imagery = examples.pixels is not None and EDGE_FEATURES[0] in examples.pixels.features
+    imagery = examples.pixels is not None and not examples.pixels.raw
     linear = imagery and learner_name(settings.learner) == "default"
     return Learners(make, partial(make, trees=False) if linear else make)
 

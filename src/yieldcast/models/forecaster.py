@@ -1,7 +1,7 @@
 """The forecaster for one horizon: level and pattern, blended with the baseline, with intervals."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -48,6 +48,28 @@ class Skill:
         return self.hold_out != "season"
 
 
+class Within(NamedTuple):
+    """All that maps a field's pixels, and small enough to send to a worker with each field."""
+
+    pattern: PatternModel | None
+    weight: float
+
+    def departures(self, pixels: Pixels) -> NDArray:
+        """Each pixel's departure from its unit's mean, in shares of `scale`."""
+        baseline = pixels.centred(pixels.history())
+        learned = self.pattern.predict(pixels, None) if self.pattern else baseline
+        return mix(baseline, learned, self.weight)
+
+    def explain(self, pixels: Pixels) -> pd.DataFrame:
+        """SHAP values that add up to `departures`."""
+        baseline = pixels.centred(pixels.history())
+        if self.pattern is None:
+            return pd.DataFrame({"history": baseline})
+        shares = self.pattern.explain(pixels) * self.weight
+        shares["history"] += (1 - self.weight) * baseline
+        return shares
+
+
 @dataclass(eq=False)
 class Forecaster:
     level: LevelModel
@@ -61,6 +83,10 @@ class Forecaster:
     @property
     def pattern(self) -> PatternModel | None:
         return self.level.pattern
+
+    @property
+    def within(self) -> Within:
+        return Within(self.pattern, self.blend.pattern_weight)
 
     @property
     def notes(self) -> set[str]:
@@ -102,21 +128,6 @@ class Forecaster:
         shares = shares.mul(level.scale, axis=0)
         shares[BASE] += level.usual
         return table, shares
-
-    def departures(self, pixels: Pixels) -> NDArray:
-        """Each pixel's departure from its unit's mean, in shares of `scale`."""
-        baseline = pixels.centred(pixels.history())
-        learned = self.pattern.predict(pixels, None) if self.pattern else baseline
-        return mix(baseline, learned, self.blend.pattern_weight)
-
-    def explain_departures(self, pixels: Pixels) -> pd.DataFrame:
-        """SHAP values that add up to `departures`."""
-        baseline = pixels.centred(pixels.history())
-        if self.pattern is None:
-            return pd.DataFrame({"history": baseline})
-        shares = self.pattern.explain(pixels) * self.blend.pattern_weight
-        shares["history"] += (1 - self.blend.pattern_weight) * baseline
-        return shares
 
     def _marks(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
         skill, far = self.skill, self.level.is_far(units)
@@ -162,7 +173,7 @@ class Forecaster:
                 **vars(self.level),
                 "learner": learner_state(self.level.learner),
                 "crops": vars(self.level.crops),
-                "pattern": self.pattern and learner_state(self.pattern.learner),
+                "pattern": self.pattern and [learner_state(self.pattern.learner), self.pattern.raw],
             },
             "blend": asdict(self.blend),
             "baseline_errors": asdict(self.baseline_errors),
@@ -173,11 +184,11 @@ class Forecaster:
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
-        level, blend = state["level"], state["blend"]
+        level, pattern, blend = state["level"], state["level"]["pattern"], state["blend"]
         parts = {
             "learner": restore_learner(level["learner"]),
             "crops": CropMeans(**level["crops"]),
-            "pattern": level["pattern"] and PatternModel(restore_learner(level["pattern"])),
+            "pattern": pattern and PatternModel(restore_learner(pattern[0]), pattern[1]),
         }
         return cls(
             LevelModel(**level | parts),

@@ -85,7 +85,9 @@ class LevelModel:
         shares[BASE] += start.kinship
         shares["neighbours"] = self._nearby(examples.units.iloc[rows])
         if self.pattern:
-            carried = self.pattern.explain_between_fields(table[self.crops.features.columns])
+            carried = self.pattern.explain_between_fields(
+                table[self.crops.features.columns], self.crops.typical(examples.units.iloc[rows])
+            )
             shares[carried.columns] += _CARRIES_OVER * carried
         return table, shares
 
@@ -114,7 +116,9 @@ class LevelModel:
         if self.pattern:
             seen = departures.reindex(columns=self.pattern.learner.columns_).notna().any(axis=1)
             standing = standing * np.where(seen, _HIDDEN_FROM_PATTERN, 1)
-            carried = _CARRIES_OVER * self.pattern.between_fields(departures)
+            carried = _CARRIES_OVER * self.pattern.between_fields(
+                departures, self.crops.typical(units)
+            )
         offset = standing + kinship + carried
         return _Start(usual[rows], scale[rows], past.mean[rows], standing, kinship, offset, table)
 

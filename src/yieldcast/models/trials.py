@@ -53,8 +53,10 @@ class Trials:
         examples, pattern = self.examples, None
         crops = CropMeans.of(examples.units[train], examples.features[train])
         if examples.pixels and len((pixels := examples.pixels.of(train)).unit):
-            scale = crops.scale(crops.usual(examples.units))
-            pattern = PatternModel.fit(pixels, scale, train, self.learners.pattern())
+            usual = crops.usual(examples.units)
+            pattern = PatternModel.fit(
+                pixels, usual, crops.scale(usual), train, self.learners.pattern()
+            )
         return LevelModel.fit(examples, train, crops, pattern, self.learners.level())
 
     def plan(self, within: Mask, hold_out: str) -> pd.DataFrame:

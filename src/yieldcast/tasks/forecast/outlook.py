@@ -11,20 +11,20 @@ from yieldcast.core.seasons import Window
 from yieldcast.features.canopy import level_features, relative_canopy
 from yieldcast.features.examples import Pixels
 from yieldcast.features.topics import TOPICS, topic_of
-from yieldcast.models.forecaster import Forecaster
+from yieldcast.models.forecaster import Within
 from yieldcast.tasks.forecast.sighting import Sighting, Survey, pixels_of
 from yieldcast.weather.quantities import day_number
 
 
 @dataclass(frozen=True, eq=False)
 class Look:
-    """A survey of every pixel, and the forecaster to see it with, if there is one."""
+    """A survey of every pixel, and the model to see it with, if there is one."""
 
     survey: Survey
     window: Window
     horizon: int
     cut: dt.date
-    forecaster: Forecaster | None
+    within: Within | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +46,13 @@ class Outlook:
 
 
 def look(job: Look) -> dict[str, Any]:
-    sighting, forecaster = Sighting.of(job.survey), job.forecaster
+    sighting = Sighting.of(job.survey)
     profile = sighting.profile
     pixels = pixels_of({0: (sighting, job.window, job.cut)}, job.horizon)
     if not sighting.per_pixel:
         departures, driver = np.zeros(len(pixels.unit)), np.full(len(pixels.unit), -1)
-    elif forecaster and forecaster.pattern:
-        departures, driver = _learned(forecaster, pixels)
+    elif job.within and job.within.pattern:
+        departures, driver = _learned(job.within, pixels)
     else:
         departures = relative_canopy(profile, job.window, job.horizon, job.cut)
         driver = np.full(len(departures), -1)
@@ -70,8 +70,8 @@ def look(job: Look) -> dict[str, Any]:
     return vars(outlook)
 
 
-def _learned(forecaster: Forecaster, pixels: Pixels) -> tuple[NDArray, NDArray]:
-    shares = forecaster.explain_departures(pixels)
-    membership = np.equal.outer([topic_of(name) for name in shares], TOPICS)
+def _learned(within: Within, pixels: Pixels) -> tuple[NDArray, NDArray]:
+    shares = within.explain(pixels)
+    membership = np.equal.outer([topic_of(name) for name in shares.columns.tolist()], TOPICS)
     by_topic = shares.to_numpy() @ membership
     return by_topic.sum(axis=1), np.abs(by_topic).argmax(axis=1)

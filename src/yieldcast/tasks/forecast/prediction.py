@@ -85,10 +85,8 @@ def _look_at_fields(
         unit = evidence.units[row]
         assert unit.boundary is not None
         horizon = unit.window.horizon_on(as_of) if rung is None else rung
-        forecaster = None if rung is None else model.rungs[rung]
-        return Look(
-            evidence.survey(row, unit.boundary, None), unit.window, horizon, as_of, forecaster
-        )
+        within = None if rung is None else model.rungs[rung].within
+        return Look(evidence.survey(row, unit.boundary, None), unit.window, horizon, as_of, within)
 
     for rung, rows in by_rung.items():
         lens = model.rung_key(rung) or as_of

@@ -72,9 +72,10 @@ class TableForecast:
             pixels = grouping.pixels(whole)
             crops = forecaster.level.crops
             scale = crops.scale(crops.usual(grouping.rows.who.iloc[rows]))
-            within = forecaster.explain_departures(pixels).set_axis(whole).loc[rows]
+            within = forecaster.within.explain(pixels).set_axis(whole).loc[rows]
             shares[within.columns] += within.mul(scale, axis=0)
-            inputs[pixels.features.columns] += pixels.features.set_axis(whole).loc[rows]
+            own = crops.departures(grouping.rows.features.iloc[rows], grouping.rows.who.iloc[rows])
+            inputs[own.columns] = own.set_axis(rows)
         return inputs, shares
 
 
@@ -150,7 +151,7 @@ def _predict(grouping: Grouping, model: Model, rows: np.ndarray) -> pd.DataFrame
     level = level.iloc[members].set_axis(rows)
     forecast, variance = level["predicted"], (level[PARTS] ** 2).sum(axis=1, skipna=False)
     if grouping.as_pixels:
-        forecast = forecast + level["scale"] * forecaster.departures(grouping.pixels(rows))
+        forecast = forecast + level["scale"] * forecaster.within.departures(grouping.pixels(rows))
         variance = variance + level["sd_inner_pixel"] ** 2
     reach = normal_reach(model.interval) * variance**0.5
     numbers = pd.DataFrame(

@@ -58,15 +58,15 @@ class Grouping:
         return Examples(units, features, whole.earlier[known][:, known])
 
     def pixels(self, rows: NDArray[np.intp]) -> Pixels:
-        unit, features = self.unit[rows], self.rows.features
-        departures = features.to_numpy()[rows] - self.examples.features.to_numpy(np.float32)[unit]
+        features = self.rows.features
         return Pixels(
-            unit,
-            pd.DataFrame(departures, columns=features.columns, copy=False),
+            self.unit[rows],
+            pd.DataFrame(features.to_numpy()[rows], columns=features.columns, copy=False),
             self.rows.who["observed"].to_numpy(np.float32)[rows],
             np.zeros(len(rows), bool),
             np.empty((len(rows), 0), np.float32),
             np.empty((len(rows), 0), np.int32),
+            raw=True,
         )
 
 
