@@ -45,7 +45,7 @@ class PatternModel:
         return shares - shares.groupby(pixels.unit).transform("mean")
 
     def between_fields(self, departures: pd.DataFrame, typical: NDArray) -> NDArray:
-        """What a field's departures from the `typical` would do, were it a patch in such a field."""
+        """What a field's departures from the `typical` would do, as a patch in such a field."""
         field, usual = self._as_patches(departures, typical)
         return self.learner.predict(field) - self.learner.predict(usual)
 
