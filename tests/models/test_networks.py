@@ -1,17 +1,16 @@
-import importlib
-import sys
 import tracemalloc
 
 import numpy as np
 import pandas as pd
 import pytest
+
+pytest.importorskip("torch")
+
 import torch
 
-from yieldcast.core.errors import InputError
 from yieldcast.core.packing import pack, unpack
 from yieldcast.core.store import Store
 from yieldcast.features.patches import STEP, Cut, Patch, Patches
-from yieldcast.models import deep
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.models.networks import shapes, training
 from yieldcast.models.networks.dense import DenseLearner, Rows, absolute_error
@@ -177,10 +176,3 @@ def test_an_epoch_holds_a_few_batches_and_not_the_data(shelf):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 400 * patches[0].frames.nbytes / 5
-
-
-def test_without_pytorch_one_line_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(deep, "installed", lambda: False)
-    monkeypatch.delitem(sys.modules, "yieldcast.models.networks")
-    with pytest.raises(InputError, match=r'^[^\n]*pip install "yieldcast\[deep\]"$'):
-        importlib.import_module("yieldcast.models.networks")

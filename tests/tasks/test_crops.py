@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import geopandas as gpd
 import numpy as np
@@ -62,6 +63,7 @@ def test_what_has_a_label_teaches_and_the_rest_is_classified(folder, share_right
     assert result.skill.scores["accuracy"].tolist() == pytest.approx([1, 0.33], abs=0.15)
 
 
+@pytest.mark.skipif(not deep.installed(), reason="it needs PyTorch")
 def test_crop_sets_are_learned_by_attention(folder, share_right):
     edit(folder / "declarations.csv", lambda rows: rows[rows["season"] == 2023].iloc[:, :3])
     result = crops(write_project(folder, DECLARATIONS), JULY)
@@ -77,6 +79,14 @@ def test_without_pytorch_sets_still_teach(folder, monkeypatch, share_right):
     result = crops(write_project(folder, DECLARATIONS), JULY, learn_from="sets")
     assert result.method["classifier"] == "discriminant" and share_right(result.table) > 0.95
     assert any("yieldcast[deep]" in notice.message for notice in result.notices)
+
+
+def test_without_pytorch_asking_for_a_network_says_how_to_install_it(folder, command, monkeypatch):
+    monkeypatch.setattr(deep, "installed", lambda: False)
+    for name in [name for name in sys.modules if name.startswith("yieldcast.models.networks")]:
+        monkeypatch.delitem(sys.modules, name)
+    done = command("crops", write_project(folder, DECLARATIONS), "--classifier", "mil")
+    assert done.returncode == 2 and 'pip install "yieldcast[deep]"' in done.stderr
 
 
 def test_labels_that_only_score_do_not_teach(folder):

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+pytest.importorskip("torch")
+
 from yieldcast.api.opening import open_inputs
 from yieldcast.core.errors import InputError
 from yieldcast.simulate.district import TINY_DISTRICT, write_district
