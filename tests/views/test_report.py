@@ -2,6 +2,8 @@ import base64
 import dataclasses
 import io
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -90,7 +92,7 @@ def test_a_map_has_the_forecast_s_pixels_in_their_places(result, page):
     png = base64.b64decode(page.all("image")[0]["href"].partition(",")[2])
     colours = np.array(Image.open(io.BytesIO(png)))
     assert np.array_equal(colours[..., 3] > 0, np.isfinite(yields))
-    assert tuple(colours.reshape(-1, 4)[np.nanargmax(yields)]) == (253, 231, 36, 255)
+    assert tuple(colours.reshape(-1, 4)[np.nanargmax(yields)]) == (253, 231, 37, 255)
     assert tuple(colours.reshape(-1, 4)[np.nanargmin(yields)]) == (68, 1, 84, 255)
 
 
@@ -177,8 +179,15 @@ def test_a_table_s_report(tmp_path):
     expected = ["6", HOSTILE_NAMES[0], "2023", f"{result.rows.at[5, 'forecast']:,.0f}"]
     assert page.row("6")[:4] == expected
     assert "Whole seasons were held out, 5 in all" in page.text
-    assert len(page.all("img")) == 1
+    assert float(page.row("rain")[1]) == pytest.approx(
+        500 * table["rain"][5::6].abs().mean(), rel=0.3
+    )
     assert not page.all("script")
+
+
+def test_it_is_made_without_matplotlib():
+    code = "import sys, yieldcast.views.report; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_a_range_that_failed_its_tests_is_called_too_narrow(result):

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import rasterio.io
 from numpy.typing import NDArray
 
 from yieldcast.core.files import atomic, write_bytes
@@ -35,17 +34,20 @@ def write_geopackage(shapes: pd.DataFrame, path: Path, layer: str) -> None:
 
 def geotiff_bytes(grid: Grid, bands: Mapping[str, NDArray], unit: str = "t/ha") -> bytes:
     """A cloud-optimised GeoTIFF with named bands, and NaN for no data."""
-    with rasterio.io.MemoryFile() as memory:
+    import rasterio  # A table's forecast has no maps, and starts sooner without it.
+
+    with rasterio.MemoryFile() as memory:
         with memory.open(
             driver="COG",
             width=grid.width,
             height=grid.height,
             count=len(bands),
             dtype="float32",
-            crs=f"EPSG:{grid.epsg}",
+            crs=rasterio.CRS.from_epsg(grid.epsg),
             transform=grid.transform,
             nodata=np.nan,
             compress="deflate",
+            level=1,
             blocksize=128 if max(grid.shape) <= 128 else 512,
         ) as file:
             file.write(np.array(list(bands.values()), np.float32))

@@ -39,9 +39,8 @@ def skill_json(model: Model, rung: int | None, window: Window | None = None) -> 
 
 def _nested(scores: pd.DataFrame) -> dict[str, Any]:
     """By forecast, scale and score, with null where a score is undefined."""
-    return {
-        name: json.loads(
-            rows.drop(columns="forecast").set_index("scale").round(4).to_json(orient="index")
-        )
-        for name, rows in scores.groupby("forecast", sort=False)
-    }
+    nested: dict[str, Any] = {}
+    for row in json.loads(scores.round(4).to_json(orient="records")):
+        forecast, scale = row.pop("forecast"), row.pop("scale")
+        nested.setdefault(forecast, {})[scale] = row
+    return nested

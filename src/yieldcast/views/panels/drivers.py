@@ -1,8 +1,11 @@
 """What moved the forecasts, taken together: SHAP figures, and importance by spectrum and date."""
 
 import calendar
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from yieldcast.core.seasons import Window
@@ -10,29 +13,42 @@ from yieldcast.features.topics import signal_of
 from yieldcast.models.learner import BASE
 from yieldcast.tasks.forecast.reasons import feature_label
 from yieldcast.tasks.forecast.result import Forecast
-from yieldcast.views.panels.colours import Ramp
+from yieldcast.views.beeswarm import LOW_TO_HIGH, Swarm, swarm
+from yieldcast.views.pages import decimals_for, number
+from yieldcast.views.panels.charts import Axis
+from yieldcast.views.panels.colours import BLUES, Ramp
 from yieldcast.views.panels.measures import Measure, Measures
-from yieldcast.views.shap_figures import shap_bars, shap_beeswarm
-from yieldcast.views.style import figure, render
 
 _MOST_FEATURES, _MOST_ROWS = 10, 600
+_SHADES = 8
+_RANKS = Ramp(0, 1, "", LOW_TO_HIGH)
 _SPECTRA = ["visible", "red edge", "near infrared", "shortwave"]
 _WHOLE_SEASON = "Season so far"
-_DARKEST = 0.55
-"""A heat table uses only this much of its scale, so that its numbers stay legible."""
+
+
+class Driver(NamedTuple):
+    name: str
+    size: str
+    share: float
+    """Its size over the largest."""
+    dots: dict[str, list[tuple[float, int]]]
+    """By colour, each dot's place across and down its row, in percent."""
 
 
 @dataclass(frozen=True)
 class Drivers:
-    png: bytes
+    leading: list[Driver]
+    axis: Axis
     rows: int
     measure: Measure
     by_spectrum: pd.DataFrame | None = None
     """Spectral groups by months: how far each moves a forecast on average, in t/ha."""
 
+    colours = LOW_TO_HIGH
+
     def shade(self, value: float) -> str:
         assert self.by_spectrum is not None
-        return Ramp(0, self.by_spectrum.max(axis=None) / _DARKEST, "", "Blues").css([value])[0]
+        return Ramp(0, self.by_spectrum.max(axis=None), "", BLUES).css([value])[0]
 
 
 def forecast_drivers(forecast: Forecast, measures: Measures) -> Drivers | None:
@@ -59,12 +75,22 @@ def drivers_of(shares: pd.DataFrame, inputs: pd.DataFrame, measure: Measure) -> 
     shares = measure.of(shares.loc[:, shares.any()])
     if shares.empty:
         return None
-    with figure(10.5, 1 + 0.27 * min(shares.shape[1], _MOST_FEATURES)) as drawn:
-        bars, swarm = drawn.subplots(1, 2, width_ratios=(2, 3))
-        shap_bars(bars, shares, measure.name, _MOST_FEATURES)
-        shap_beeswarm(swarm, shares, inputs, measure.name, _MOST_FEATURES)
-        swarm.tick_params(labelleft=False)
-        return Drivers(render(drawn), len(shares), measure)
+    dots = swarm(shares, inputs, _MOST_FEATURES, _MOST_ROWS)
+    axis = Axis.of_numbers(dots.effects, measure.name, from_zero=True)
+    leading = [_driver(dots, place, axis) for place in range(len(dots.sizes))]
+    return Drivers(leading, axis, dots.effects.shape[1], measure)
+
+
+def _driver(dots: Swarm, place: int, axis: Axis) -> Driver:
+    across = np.round(100 * axis.share(dots.effects[place]), 1).tolist()
+    down = np.rint(50 + 100 * dots.heights[place]).astype(int).tolist()
+    colours = _RANKS.css(np.round(dots.ranks[place] * _SHADES) / _SHADES)
+    by_colour = defaultdict(list)
+    for colour, x, y in zip(colours, across, down, strict=True):
+        by_colour[colour].append((x, y))
+    size, largest = dots.sizes.iloc[[place, 0]]
+    text = number(size, decimals_for(largest, 2))
+    return Driver(dots.sizes.index[place], text, size / largest, by_colour)
 
 
 def _ends(windows: pd.Series) -> pd.Series:

@@ -11,14 +11,13 @@ from PIL import Image
 from yieldcast.core.fields import Field
 from yieldcast.features.topics import TOPICS
 from yieldcast.tasks.forecast.result import FieldMap
-from yieldcast.views.panels.colours import Key, Ramp
+from yieldcast.views.panels.colours import PURPLES, Key, Ramp
 from yieldcast.views.panels.drawing import Ruler, ruler, svg_paths
 from yieldcast.views.panels.measures import Measure
 
 _MARGIN = 0.09
 _FLATTEST = 0.6
 """A map is never taller than wide, and never much flatter than this."""
-_RANGE_COLOURS = "Purples"
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def forecast_pictures(field: Field, layers: FieldMap, measure: Measure) -> list[
     if layers.relative:
         title, measure = "Relative canopy", Measure("% of field mean", 0.01, 0)
     reach = measure.of(bands["high"] - bands["low"]) / 2
-    ramp = Ramp(0, 1.6 * np.nanmax(reach, initial=1e-6), f"± {measure.name}", _RANGE_COLOURS)
+    ramp = Ramp(0, 1.6 * np.nanmax(reach, initial=1e-6), f"± {measure.name}", PURPLES)
     pictures = [yield_picture(title, field, bands["yield"], measure)]
     if np.isfinite(reach).any():
         note = f"Mostly ± {np.nanmedian(reach):.{measure.decimals}f} for one pixel."

@@ -9,9 +9,8 @@ import pandas as pd
 import shapely
 
 from yieldcast.core.grid import LON_LAT, reproject
-from yieldcast.views.panels.colours import Key, Ramp
+from yieldcast.views.panels.colours import RED_TO_BLUE, Key, Ramp
 from yieldcast.views.panels.drawing import Ruler, closed_up, ruler, svg_paths
-from yieldcast.views.style import SIGNED_SCALE
 
 _WEB_MERCATOR = 3857
 _EARTH_M = 6_378_137
@@ -137,7 +136,7 @@ def _yield_layer(table: pd.DataFrame) -> Layer:
 def _usual_layer(table: pd.DataFrame) -> Layer:
     percent = 100 * table["against_usual"]
     reach = max(5 * math.ceil(percent.abs().quantile(0.98) / 5), _LEAST_DEPARTURE)
-    ramp = Ramp(-reach, reach, "% from usual", SIGNED_SCALE)
+    ramp = Ramp(-reach, reach, "% from usual", RED_TO_BLUE)
     return Layer("Against the usual", ramp, ramp.css(percent))
 
 
