@@ -225,12 +225,12 @@ def test_later_records_change_nothing_even_in_a_store_filled_later(tmp_path):
 def test_a_rerun_redoes_only_what_changed(farm):
     farm.write("home.csv")
     farm.load(HOME, NEXT)
-    assert farm.work == {"Reading": 1, "Cleaning": 1}
+    assert farm.work == {"Reading": 1, "Placing": 1, "Cleaning": 1}
     farm.load(HOME, NEXT, boundary("Far", (9000, 0)), as_of="2023-07-20")
     assert farm.work == {}
     farm.write("next.csv", small(corner=(48, 0)))
     assert len(farm.load(HOME, NEXT)) == 2
-    assert farm.work == {"Reading": 1, "Cleaning": 1}
+    assert farm.work == {"Reading": 1, "Placing": 1, "Cleaning": 1}
     [moved] = farm.load(boundary(size=(48, 60)))
     assert len(moved.load_records()) == 240
 

@@ -1,14 +1,17 @@
 """The files in folders and zip archives, listed and unpacked within stated limits."""
 
+import io
 import shutil
+import struct
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
+from yieldcast.core.digest import file_digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.files import safe_name
 from yieldcast.core.tables import MAX_BYTES, MAX_EXPANSION
@@ -16,7 +19,18 @@ from yieldcast.core.tables import MAX_BYTES, MAX_EXPANSION
 SHAPEFILE = (".shp", ".shx", ".dbf", ".prj", ".cpg")
 MAX_MEMBERS, MAX_NESTING = 50_000, 3
 _ALWAYS_UNPACKED_BYTES = 100_000_000
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError)
+_ZIP_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    struct.error,
+    EOFError,
+    RuntimeError,
+    OSError,
+    ValueError,
+)
+_ENCRYPTED = 0x1
+_LOCAL_HEADER = struct.Struct("<26xHH")
+"""It ends with the lengths of the name and of the extras, which lie between it and the data."""
 
 
 class Entry(NamedTuple):
@@ -25,17 +39,21 @@ class Entry(NamedTuple):
     name: PurePosixPath
     """As messages show it."""
     path: Path
-    members: tuple[str, ...] = ()
-    checksum: tuple[int, int] | None = None
+    members: tuple[zipfile.ZipInfo, ...] = ()
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         with ExitStack() as stack:
             stream: IO[bytes] = stack.enter_context(self.path.open("rb"))
             for member in self.members:
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = stack.enter_context(archive.open(member))
+                stream = stack.enter_context(_open_member(stream, member))
             yield stream
+
+    def key(self) -> object:
+        """Changes with the content. An archive's own checksum spares unpacking it."""
+        if self.members:
+            return self.members[-1].CRC, self.members[-1].file_size
+        return file_digest(self.path)
 
 
 def list_files(path: Path, companions: Sequence[Path] = ()) -> Iterator[Entry | InputError]:
@@ -75,7 +93,7 @@ def _list_archive(archive: Entry, left: list[int], limit: int) -> Iterator[Entry
     try:
         with archive.open() as stream, zipfile.ZipFile(stream) as opened:
             members = [member for member in opened.infolist() if not member.is_dir()]
-    except (*_ZIP_DAMAGE, OSError, ValueError) as error:
+    except _ZIP_DAMAGE as error:
         yield _damaged(archive, error)
         return
     left[0] -= sum(member.file_size for member in members)
@@ -89,12 +107,20 @@ def _list_archive(archive: Entry, left: list[int], limit: int) -> Iterator[Entry
         inner = PurePosixPath(member.filename.replace("\\", "/").lstrip("/"))
         if is_litter(inner.parts):
             continue
-        chain, checksum = (*archive.members, member.filename), (member.CRC, member.file_size)
-        entry = Entry(archive.name / inner, archive.path, chain, checksum)
+        entry = Entry(archive.name / inner, archive.path, (*archive.members, member))
         if inner.suffix.lower() == ".zip":
             yield from _list_archive(entry, left, limit)
         else:
             yield entry
+
+
+def _open_member(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
+    """A `ZipFile` would list the whole archive again, for each of its thousands of files."""
+    if member.flag_bits & _ENCRYPTED:
+        raise RuntimeError("encrypted")
+    archive.seek(member.header_offset)
+    archive.seek(sum(_LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
+    return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))
 
 
 def is_litter(parts: Sequence[str]) -> bool:
@@ -108,7 +134,7 @@ def _unpack(entry: Entry, folder: Path) -> Path:
     try:
         with entry.open() as stream, target.open("wb") as file:
             shutil.copyfileobj(stream, file)
-    except (*_ZIP_DAMAGE, OSError, ValueError) as error:
+    except _ZIP_DAMAGE as error:
         raise _damaged(entry, error) from None
     return target
 

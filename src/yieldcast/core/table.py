@@ -25,6 +25,7 @@ from yieldcast.core.names import fold
 _CHOICES = {"decimal": (".", ","), "day_first": ("true", "false")}
 _IDENTIFIER = r"^\s*(0\d+|\d{16,})\s*$"
 _LISTED_COLUMNS = 40
+_TEXT = pd.ArrowDtype(pa.string())
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +82,7 @@ class Table:
 
     def text(self, column: str) -> pd.Series:
         """Trimmed text, missing where empty. A whole number has no decimal point."""
-        chunks = [cleaned(chunk) for chunk in self._cells(column).chunks]
+        chunks = [cleaned(chunk) for chunk in _as_text(self.frame[column]).chunks]
         return self._series(pd.array(pa.chunked_array(chunks, pa.large_string()), "str"), column)
 
     def numbers(self, column: str, strict: bool = True, decimal: str | None = None) -> pd.Series:
@@ -94,7 +95,7 @@ class Table:
         if pd.api.types.is_numeric_dtype(cells):
             values = cells.to_numpy(float, na_value=np.nan)
             return self._series(np.where(np.isinf(values), np.nan, values), column)
-        written = without_unit(self._cells(column), str(column))
+        written = without_unit(_as_text(cells), str(column))
         try:
             values = read_numbers(written, lambda: self._habits, strict, decimal)
         except CellError as error:
@@ -113,9 +114,9 @@ class Table:
             return pd.to_datetime(cells, utc=True).dt.tz_localize(None).astype(STAMP)
         assume = functools.partial(journal.notify, self.name)
         try:
-            stamps = read_dates(self._cells(column), strict, day_first, assume)
+            stamps = read_dates(_as_text(cells), strict, day_first, assume)
         except CellError as error:
-            raise self._located(error, column, self._cells(column)) from None
+            raise self._located(error, column, _as_text(cells)) from None
         return self._series(stamps, column)
 
     def typed(self, column: str) -> pd.Series:
@@ -128,10 +129,9 @@ class Table:
             return self.text(column)
         if pd.api.types.is_numeric_dtype(given):
             return self.numbers(column)
-        cells = self._cells(column)
-        if not opens_with_numbers(
-            without_unit(cells[:SAMPLE_ROWS], str(column))
-        ) or _holds_identifiers(cells):
+        cells = _as_text(given)
+        opening = without_unit(cells[:SAMPLE_ROWS], str(column))
+        if not opens_with_numbers(opening) or _holds_identifiers(cells):
             return self.text(column)
         try:
             return self.numbers(column)
@@ -149,10 +149,13 @@ class Table:
     @functools.cached_property
     def _habits(self) -> Habits:
         step = max(len(self) * len(self.columns) // (20 * SAMPLE_ROWS), 1)
-        sample = Table(self.name, self.frame.iloc[::step].select_dtypes(exclude="number"))
-        columns = (sample._cells(column).cast(pa.string()) for column in sample.columns)
+        columns = (
+            _as_text(series).cast(pa.string())
+            for _, series in self.frame.iloc[::step].items()
+            if not pd.api.types.is_numeric_dtype(series)
+        )
         cells = pa.chunked_array([c for column in columns for c in column.chunks], pa.string())
-        marks = decimal_marks(cells.combine_chunks())
+        marks = decimal_marks(pc.unique(cells))
         # A workbook's own numbers reach us with a point, whatever its text cells use.
         return Habits(marks | {"."} if self.separator == "" else marks, self.separator == ";")
 
@@ -160,17 +163,6 @@ class Table:
         twin = f"{column} #2"
         if twin in self.plain_names and not self.frame[twin].equals(self.frame[column]):
             raise InputError(f"{self.name} has two columns called {column!r}. Rename one.")
-
-    def _cells(self, column: str) -> pa.ChunkedArray:
-        series = self.frame[column]
-        if pd.api.types.is_float_dtype(series):
-            known = series.dropna()
-            if ((known % 1 == 0) & (known.abs() < 2**63)).all():
-                series = series.astype("Int64")
-        if series.dtype != pd.ArrowDtype(pa.string()):
-            series = series.astype("str")
-        cells = pa.array(series)
-        return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
     def _series(self, values: object, column: str) -> pd.Series:
         return pd.Series(values, self.frame.index, name=column, copy=False)
@@ -181,6 +173,17 @@ class Table:
         if error.setting is None:
             return InputError(message)
         return AmbiguousError(message, error.setting, _CHOICES[error.setting])
+
+
+def _as_text(series: pd.Series) -> pa.ChunkedArray:
+    if series.dtype != _TEXT:
+        if pd.api.types.is_float_dtype(series):
+            known = series.dropna()
+            if ((known % 1 == 0) & (known.abs() < 2**63)).all():
+                series = series.astype("Int64")
+        series = series.astype("str")
+    cells = pa.array(series.array)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
 def _holds_identifiers(cells: pa.ChunkedArray) -> bool:

@@ -1,7 +1,9 @@
 """Several logs as one table of records."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
@@ -32,10 +34,11 @@ def with_verdicts(records: pd.DataFrame, yields: NDArray, removed: pd.Categorica
     records = records.assign(
         yield_t_ha=pd.Series(yields, copy=False), removed=removed.remove_unused_categories()
     )
-    return records[[*(c for c in _FIRST if c in records), *records.columns.difference(_FIRST)]]
+    return records[[*(c for c in _FIRST if c in records), *sorted(set(records) - set(_FIRST))]]
 
 
 def count_removed(removed: pd.Series | pd.Categorical) -> dict[str, int]:
     """How many records went for each reason, the commonest first."""
-    counts = removed.value_counts().sort_values(ascending=False, kind="stable")
-    return {str(reason): int(count) for reason, count in counts.items() if reason and count}
+    reasons = pd.Categorical(removed)
+    counts = zip(reasons.categories.tolist(), np.bincount(reasons.codes).tolist(), strict=False)
+    return {why: count for why, count in Counter(dict(counts)).most_common() if why and count}

@@ -1,6 +1,5 @@
 """A project's logs as pieces in the store. A file is parsed once, and again only if it changes."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,11 +12,9 @@ from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.core.store import Store
 from yieldcast.core.workers import each
 from yieldcast.harvest.logs.log import Reading
-from yieldcast.harvest.logs.sources import Source, find_sources
+from yieldcast.harvest.logs.sources import find_sources
 from yieldcast.harvest.logs.vocabulary import load_vocabulary
-from yieldcast.harvest.pieces import Cut, Grounds, Tally, cut_source
-
-Job = tuple[str, Source, MonitorSettings]
+from yieldcast.harvest.pieces import Cut, Grounds, Job, Tally, cut_source, parse_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +34,15 @@ class Ledger:
     ) -> None:
         self._grounds, self._shelf = Grounds(fields), store.cache("logs")
         self._origins: dict[str, Job] = {}
-        jobs = {job[0]: job for monitor in monitors for job in _jobs(monitor)}
+        jobs = {job.key: job for monitor in monitors for job in _jobs(monitor)}
         contents = {key: self._shelf.get(key) for key in jobs}
         stale = [jobs[key] for key, found in contents.items() if not self._is_current(found)]
-        work = functools.partial(cut_source, self._grounds)
-        for (key, *_), cut in zip(stale, each(work, stale, "Reading combine logs"), strict=True):
-            contents[key] = self._keep(key, cut)
+        # In two steps, so that each log is sent only the boundaries that lie near it.
+        parsed = each(parse_source, stale, "Reading combine logs")
+        located = ((one, self._grounds.near(one.patches)) for one in parsed)
+        cuts = each(cut_source, located, "Placing logs in fields", total=len(stale))
+        for job, cut in zip(stale, cuts, strict=True):
+            contents[job.key] = self._keep(job.key, cut)
         self.logs = [log for key, job in jobs.items() for log in self._entries(job, contents[key])]
 
     def piece(self, name: str) -> bytes:
@@ -50,17 +50,18 @@ class Ledger:
         data = self._shelf.get_packed(name)
         if data is None:
             job = self._origins[name]
-            self._keep(job[0], cut := cut_source(self._grounds, job))
+            parsed = parse_source(job)
+            self._keep(job.key, cut := cut_source((parsed, self._grounds.near(parsed.patches))))
             data = cut.pieces.get(name)
         if data is None:
-            raise StoreError(f"{job[1].name} changed during the run. Run again.")
+            raise StoreError(f"{job.source.name} changed during the run. Run again.")
         return data
 
     def _is_current(self, contents: dict[str, Any] | None) -> bool:
         """Whether the source was cut by the boundaries that lie near it now."""
-        return contents is not None and all(
-            set(log["near"]) == set(self._grounds.near(log["bounds"])) for log in contents["logs"]
-        )
+        if contents is None:
+            return False
+        return set(contents["near"]) == set(self._grounds.near(contents["patches"]))
 
     def _keep(self, key: str, cut: Cut) -> dict[str, Any]:
         for name, data in cut.pieces.items():
@@ -71,12 +72,10 @@ class Ledger:
     def _entries(self, job: Job, contents: dict[str, Any]) -> Iterator[LogEntry]:
         for subject, message in contents["notices"]:
             notify(subject, message)
-        for message, is_other in contents["faults"]:
-            notify("Not a combine log" if is_other else "Log left out", message)
         for log in contents["logs"]:
             tallies = [Tally(*tally) for tally in log["tallies"]]
             self._origins.update({tally.piece: job for tally in tallies})
-            yield LogEntry(Reading(**log["reading"]), job[2], dict(log["days"]), tallies)
+            yield LogEntry(Reading(**log["reading"]), job.settings, dict(log["days"]), tallies)
 
 
 def _jobs(monitor: MonitorSettings) -> Iterator[Job]:
@@ -89,6 +88,6 @@ def _jobs(monitor: MonitorSettings) -> Iterator[Job]:
         try:
             if isinstance(source, InputError):
                 raise source
-            yield digest(source.key(), options, vocabulary), source, monitor
+            yield Job(digest(source.key(), options, vocabulary), source, monitor)
         except (InputError, OSError) as error:
             notify("Log left out", str(error))

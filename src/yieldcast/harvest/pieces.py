@@ -5,6 +5,7 @@ Counts are by day, so that what was known on any date follows from them without 
 
 import dataclasses
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,10 +14,11 @@ import pandas as pd
 import shapely
 from numpy.typing import NDArray
 
+from yieldcast.core.dates import LAST_YEAR
 from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
-from yieldcast.core.journal import collecting
+from yieldcast.core.journal import Notice, collecting, notify
 from yieldcast.core.packing import pack
 from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.harvest.logs.log import Log
@@ -27,7 +29,8 @@ from yieldcast.harvest.logs.sources import Source
 PLOT_M = 30
 _DEGREE_M = 111_320
 _RIM_M = 10
-_COMPANY = 3
+_FEWEST_IN_A_PLOT = 3
+_PATCH_DEGREES = 0.01
 UNDATED = 0
 _ORDINAL_OF_1970 = dt.date(1970, 1, 1).toordinal()
 
@@ -36,6 +39,8 @@ class Tally(NamedTuple):
     """The records of one day and crop in one piece."""
 
     piece: str
+    number: int
+    """What the piece marks these records with."""
     ground: str
     day: int
     """As an ordinal; or UNDATED."""
@@ -48,6 +53,10 @@ class Tally(NamedTuple):
     """The squares of PLOT_M, away from the boundary, that were really harvested."""
 
 
+Shapes = dict[str, shapely.Geometry]
+"""Boundaries by their `ground`."""
+
+
 class Grounds:
     """The distinct boundaries, indexed by position."""
 
@@ -55,68 +64,108 @@ class Grounds:
         shapes = {field.ground: field.geometry for field in fields}
         self._keys, self._tree = list(shapes), shapely.STRtree(list(shapes.values()))
 
-    def near(self, bounds: Sequence[float]) -> dict[str, shapely.Geometry]:
-        found = np.sort(self._tree.query(shapely.box(*bounds)))
+    def near(self, patches: NDArray) -> Shapes:
+        found = np.unique(self._tree.query(shapely.box(*patches.T))[1])
         return {self._keys[at]: self._tree.geometries[at] for at in found}
+
+
+class Job(NamedTuple):
+    key: str
+    source: Source
+    settings: MonitorSettings
+
+
+class Parsed(NamedTuple):
+    """What one source holds."""
+
+    key: str
+    logs: list[Log]
+    patches: NDArray
+    """Rows of left, bottom, right and top that hold every record, and little other ground."""
+    notices: list[Notice]
 
 
 class Cut(NamedTuple):
     contents: dict[str, Any]
-    """The source's logs, with their tallies; its faults; and the notices of reading it."""
+    """The source's logs with their tallies, the ground near them, and its notices."""
     pieces: dict[str, bytes]
 
 
-def cut_source(grounds: Grounds, job: tuple[str, Source, MonitorSettings]) -> Cut:
-    key, source, settings = job
-    cut = Cut({"logs": [], "faults": []}, {})
+def parse_source(job: Job) -> Parsed:
+    logs = []
     with collecting() as notices:
-        for number, log in enumerate(read_source(source, settings)):
-            if isinstance(log, Log) and log.reading.date_doubt:
-                log = question(source.name, log.reading.date_doubt, "day_first", ("true", "false"))
+        for log in read_source(job.source, job.settings):
+            if isinstance(log, Log) and (doubt := log.reading.date_doubt):
+                log = question(job.source.name, doubt, "day_first", ("true", "false"))
             if isinstance(log, LogQuestion):
-                log.monitor = settings.path
+                log.monitor = job.settings.path
                 raise log
             if isinstance(log, InputError):
-                cut.contents["faults"].append([str(log), isinstance(log, NotALogError)])
+                other = isinstance(log, NotALogError)
+                notify("Not a combine log" if other else "Log left out", str(log))
             else:
-                cut.contents["logs"].append(_cut_log(log, digest(key, number), grounds, cut.pieces))
-    cut.contents["notices"] = notices
-    return cut
+                logs.append(log)
+    return Parsed(job.key, logs, np.vstack([np.empty((0, 4)), *map(_patches, logs)]), notices)
 
 
-def _cut_log(log: Log, key: str, grounds: Grounds, pieces: dict[str, bytes]) -> dict[str, Any]:
-    records = log.records.assign(**_tally_columns(log.records))
+def cut_source(job: tuple[Parsed, Shapes]) -> Cut:
+    (key, logs, patches, notices), near = job
+    pieces: dict[str, bytes] = {}
+    entries = [_cut_log(log, digest(key, at), near, pieces) for at, log in enumerate(logs)]
+    return Cut({"logs": entries, "patches": patches, "near": [*near], "notices": notices}, pieces)
+
+
+def _patches(log: Log) -> NDArray:
+    """One box round everything would take in all the fields on the way to a stray position."""
+    points = np.column_stack([log.records["lon"], log.records["lat"]])
+    points = points[~np.isnan(points[:, 0])]
+    cells = np.floor(points / _PATCH_DEGREES) @ [1, 1e6]
+    order = np.argsort(cells, kind="stable")
+    points, starts = points[order], np.flatnonzero(np.diff(cells[order], prepend=np.inf))
+    return np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
+
+
+def _cut_log(log: Log, key: str, near: Shapes, pieces: dict[str, bytes]) -> dict[str, Any]:
+    numbers, groups = _groups(log.records)
+    records = log.records.drop(columns=["crop", "season"], errors="ignore")
     lon, lat = records["lon"].to_numpy(), records["lat"].to_numpy()
-    bounds = [np.nanmin(lon), np.nanmin(lat), np.nanmax(lon), np.nanmax(lat)]
-    near, tallies = grounds.near(bounds), []
+    grain, tallies = records["logged"].to_numpy() > 0, []
     for ground, rows in _rows_inside(lon, lat, near):
-        piece, name = records.iloc[rows].reset_index(drop=True), digest(key, ground)
-        pieces[name] = pack(piece)
-        tallies += _tallies(piece, name, ground, near[ground])
-    days, counts = np.unique(records["day"][records["logged"] > 0], return_counts=True)
-    return {
-        "reading": dataclasses.asdict(log.reading),
-        "bounds": bounds,
-        "near": list(near),
-        "days": list(zip(days.tolist(), counts.tolist(), strict=True)),
-        "tallies": tallies,
-    }
+        name, own = digest(key, ground), numbers[rows]
+        pieces[name] = pack([records.take(rows).reset_index(drop=True), own])
+        plots = _plots(lon[rows], lat[rows], near[ground])
+        for number in sorted(np.unique(own).tolist(), key=groups.__getitem__):
+            cut = plots[(own == number) & grain[rows]]
+            visited, visits = np.unique(cut[cut >= 0], return_counts=True)
+            harvested = visited[visits >= _FEWEST_IN_A_PLOT].tolist()
+            tallies.append(Tally(name, number, ground, *groups[number], len(cut), harvested))
+    days = Counter[int]()
+    for (day, *_), count in zip(groups, np.bincount(numbers[grain]).tolist(), strict=False):
+        days[day] += count
+    return {"reading": dataclasses.asdict(log.reading), "days": [*days.items()], "tallies": tallies}
 
 
-def _tally_columns(records: pd.DataFrame) -> dict[str, object]:
-    """A record with no date of its own is given the next, so that it is never known too early."""
-    day: object = UNDATED
+def _groups(records: pd.DataFrame) -> tuple[NDArray[np.int32], list[tuple[int, str, int]]]:
+    """A number for each record, and the day, crop and season that each number stands for."""
+    days = np.full(len(records), UNDATED)
+    crops, seasons = np.zeros((2, len(records)), np.int64)
+    names = [""]
     if "time" in records:
-        days = records["time"].bfill().ffill().to_numpy().astype("datetime64[D]")
-        day = (days.view(np.int64) + _ORDINAL_OF_1970).astype(np.int32)
-    crop = records["crop"].ffill().astype("str").fillna("") if "crop" in records else ""
-    season = records["season"].ffill().bfill().to_numpy(np.int16) if "season" in records else 0
-    return {"day": day, "crop": pd.Series(crop, records.index, "category"), "season": season}
+        # A record with no date of its own is given the next, so that it is never known too early.
+        time = records["time"].bfill().ffill().to_numpy()
+        days = time.astype("datetime64[D]").view(np.int64) + _ORDINAL_OF_1970
+    if "crop" in records:
+        crop = records["crop"].ffill().array
+        names, crops = ["", *crop.categories], crop.codes.astype(np.int64) + 1
+    if "season" in records:
+        seasons = records["season"].ffill().bfill().to_numpy(np.int64)
+    numbers = pd.factorize((days * len(names) + crops) * (LAST_YEAR + 1) + seasons)[0]
+    firsts = np.unique(numbers, return_index=True)[1]
+    groups = [(int(days[at]), names[crops[at]], int(seasons[at])) for at in firsts]
+    return numbers.astype(np.int32), groups
 
 
-def _rows_inside(
-    lon: NDArray, lat: NDArray, shapes: dict[str, shapely.Geometry]
-) -> Iterator[tuple[str, NDArray]]:
+def _rows_inside(lon: NDArray, lat: NDArray, shapes: Shapes) -> Iterator[tuple[str, NDArray]]:
     by_lon = np.argsort(lon)
     ascending = lon[by_lon]
     for ground, shape in shapes.items():
@@ -129,21 +178,13 @@ def _rows_inside(
             yield ground, rows
 
 
-def _tallies(piece: pd.DataFrame, name: str, ground: str, shape: shapely.Geometry) -> list[Tally]:
+def _plots(lon: NDArray, lat: NDArray, shape: shapely.Geometry) -> NDArray[np.int64]:
+    """The number of the square under each record; -1 along the boundary."""
     scale = _DEGREE_M * np.array([np.cos(np.radians(shape.bounds[1])), 1])
     outline = shapely.transform(shape, lambda points: points * scale)
     half_width = 2 * outline.area / outline.length
     core = outline.buffer(-min(_RIM_M, half_width / 3), quad_segs=1)
-    x, y = (piece[["lon", "lat"]].to_numpy() * scale).T
-    cut = piece["logged"].to_numpy() > 0
-    solid = cut & shapely.contains_xy(core, x, y)
+    x, y = lon * scale[0], lat * scale[1]
     left, bottom, _, top = outline.bounds
-    plots = ((x - left) // PLOT_M * (1 + (top - bottom) // PLOT_M) + (y - bottom) // PLOT_M).astype(
-        int
-    )
-    tallies = []
-    for (day, crop, season), rows in piece.groupby(["day", "crop", "season"]).indices.items():
-        visited, visits = np.unique(plots[rows[solid[rows]]], return_counts=True)
-        counts = int(cut[rows].sum()), visited[visits >= _COMPANY].tolist()
-        tallies.append(Tally(name, ground, int(day), str(crop), int(season), *counts))
-    return tallies
+    plots = (x - left) // PLOT_M * (1 + (top - bottom) // PLOT_M) + (y - bottom) // PLOT_M
+    return np.where(shapely.contains_xy(core, x, y), plots, -1).astype(np.int64)

@@ -214,7 +214,7 @@ class _Placer:
         """The row that the records go to, among those of this name on this ground."""
         rows = [row for row in self.namesakes if row.season == season]
         rows = rows or [row for row in self.namesakes if row.season is None]
-        rows = [row for row in rows if row is self.field or self._shares_ground(row)]
+        rows = [row for row in rows if self._shares_ground(row)]
         if len(rows) > 1 and not cutting.days and not cutting.crop:
             log, crops = cutting.shares[0].log, tuple(row.crop or "" for row in rows)
             doubt = f"it names no crop or date, and {self.field.label} has two crops in {season}"
@@ -224,6 +224,8 @@ class _Placer:
         return min(rows, key=lambda row: self._misfit(row.crop, cutting, season), default=None)
 
     def _shares_ground(self, other: Field) -> bool:
+        if other.ground == self.field.ground:
+            return True
         mine = self.field.geometry
         return mine.intersection(other.geometry).area > min(mine.area, other.geometry.area) / 2
 

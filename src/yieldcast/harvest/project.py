@@ -32,6 +32,7 @@ from yieldcast.harvest.logs.log import Reading
 from yieldcast.harvest.logs.positions import project
 from yieldcast.harvest.logs.sheet import LogQuestion
 from yieldcast.harvest.logs.standard import standard_t_ha
+from yieldcast.harvest.pieces import Tally
 from yieldcast.harvest.placing import Cutting, place
 from yieldcast.harvest.weighing import Weighings
 
@@ -56,7 +57,8 @@ def load_harvests(
     placed = place(ledger.logs, fields, calendar, as_of)
     stored = [_Stored(of, cutting, settings.method, ledger, shelf) for of, cutting in placed]
     stale = list({s.key: s for s in stored if f"{s.key}/facts" not in shelf}.values())
-    for one, parts in zip(stale, each(_clean, _Jobs(stale), "Cleaning harvests"), strict=True):
+    cleaned = each(_clean, (one.job() for one in stale), "Cleaning harvests", total=len(stale))
+    for one, parts in zip(stale, cleaned, strict=True):
         one.keep(parts)
     weighings = Weighings(weighed)
     harvests = (_harvest(one, as_of, weighings) for one in stored)
@@ -67,8 +69,8 @@ class _Piece(NamedTuple):
     reading: Reading
     monitor: Path
     packed: bytes
-    wanted: list[tuple[int, str, int]]
-    """The days, crops and seasons of its records that belong to the harvest."""
+    wanted: list[Tally]
+    """Those of its records that belong to the harvest."""
 
 
 class _Job(NamedTuple):
@@ -96,10 +98,10 @@ class _Stored:
     def job(self) -> _Job:
         wanted = defaultdict(list)
         for log, tally, _ in self.cutting.shares:
-            wanted[log, tally.piece].append((tally.day, tally.crop, tally.season))
+            wanted[log, tally.piece].append(tally)
         pieces = [
-            _Piece(log.reading, log.settings.path, self.ledger.piece(name), groups)
-            for (log, name), groups in wanted.items()
+            _Piece(log.reading, log.settings.path, self.ledger.piece(name), tallies)
+            for (log, name), tallies in wanted.items()
         ]
         return _Job(self.of.field, self.of.crop, self.method, pieces)
 
@@ -117,19 +119,6 @@ class _Stored:
     def records(self, scale: float) -> pd.DataFrame:
         records = self.load("records")
         return records.assign(yield_t_ha=records["yield_t_ha"] * scale)
-
-
-class _Jobs(Sequence[_Job]):
-    """Jobs whose records are loaded only as their turn comes, though their number is known."""
-
-    def __init__(self, stored: list[_Stored]) -> None:
-        self._stored = stored
-
-    def __len__(self) -> int:
-        return len(self._stored)
-
-    def __getitem__(self, at: int) -> _Job:  # type: ignore[override]
-        return self._stored[at].job()
 
 
 def _harvest(stored: _Stored, as_of: dt.date, weighings: Weighings) -> Harvest | None:
@@ -165,7 +154,8 @@ def _harvest(stored: _Stored, as_of: dt.date, weighings: Weighings) -> Harvest |
 def _clean(job: _Job) -> dict[str, bytes]:
     with collecting() as notices:
         records = join([_records(piece, job.crop) for piece in job.pieces])
-    records = join([records[~repeated(records)]])
+    if len(job.pieces) > 1:
+        records = records[~repeated(records)].reset_index(drop=True)
     grid, inside = job.field.grid, job.field.inside
     x, y = project(records["lon"].to_numpy(), records["lat"].to_numpy(), LON_LAT, grid.epsg)
     verdicts = clean_field(records, x, y, job.crop, job.method)
@@ -189,12 +179,11 @@ def _clean(job: _Job) -> dict[str, bytes]:
 
 
 def _records(piece: _Piece, crop: str | None) -> pd.DataFrame:
-    records = unpack(piece.packed)
-    groups = records.groupby(["day", "crop", "season"]).indices
-    rows = np.sort(np.concatenate([groups[wanted] for wanted in piece.wanted]))
-    records = records.iloc[rows].drop(columns=["day", "crop", "season"])
+    records, numbers = unpack(piece.packed)
+    if not (wanted := np.isin(numbers, [tally.number for tally in piece.wanted])).all():
+        records = records[wanted]
     # A display turns mass into bushels by the crop that it was set to, right or wrong.
-    logged = next((c for _, c, _ in piece.wanted if known_crop(c)), None)
+    logged = next((tally.crop for tally in piece.wanted if known_crop(tally.crop)), None)
     try:
         raw = standard_t_ha(records, piece.reading, crop, bushels_of=logged)
     except LogQuestion as error:

@@ -28,6 +28,7 @@ _SEPARATORS = "\t;|, "
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 _BLOCK_BYTES = 1 << 22
 _HEAD_LINES = 200
+_UNCUT = re.compile(r"[\t;|]|,\S.*,\S")
 
 
 class _Dialect(NamedTuple):
@@ -122,7 +123,7 @@ def _choose_separator(lines: list[str]) -> str:
             return 0
         cells = [cell for row in rows for cell in row[:40] if cell]
         values = sum(map(is_value, cells)) / len(cells)
-        uncut = sum(re.search(r"[\t;|]|,\S.*,\S", cell) is not None for cell in cells) / len(cells)
+        uncut = sum(map(bool, map(_UNCUT.search, cells))) / len(cells)
         evenness = (max(widths.values()) + widths.total()) / 2 / len(rows)
         if separator == " " and (values < 0.2 or evenness < 0.6):
             return 0

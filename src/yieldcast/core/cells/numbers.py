@@ -45,7 +45,7 @@ class Habits(NamedTuple):
 
 def decimal_marks(cells: pa.Array) -> frozenset[str]:
     """The marks that some cell can only be using as its decimal mark."""
-    return frozenset(mark for mark in _OTHER if _decimal(cells, mark).any())
+    return frozenset(mark for mark in _OTHER if _shows_decimal(cells, mark))
 
 
 def read_numbers(
@@ -101,7 +101,7 @@ def _read_uniform(
 
 
 def _plainly_decimal(cells: pa.ChunkedArray, mark: str, habits: Callable[[], Habits]) -> bool:
-    return bool(_decimal(cells[:SAMPLE_ROWS], mark).any()) or _usual_mark(habits()) == mark
+    return _shows_decimal(cells[:SAMPLE_ROWS], mark) or _usual_mark(habits()) == mark
 
 
 def _usual_mark(habits: Habits) -> str | None:
@@ -139,7 +139,7 @@ def _read_any(
 
 def _is_decimal(cells: pa.Array, mark: str, habits: Habits) -> bool | None:
     """Whether `mark` before exactly three digits is decimal here; None if nothing tells."""
-    if _decimal(cells, mark).any():
+    if _shows_decimal(cells, mark):
         return True
     if (matches(cells, _grouped(mark)) & ~matches(cells, _doubtful(mark))).any():
         return False
@@ -178,7 +178,13 @@ def _grouped(mark: str) -> str:
     return rf"^[+-]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{_OTHER[mark]}]\d*)?$"
 
 
-def _decimal(cells: pa.Array, mark: str) -> np.ndarray:
-    whole = rf"(\d*|\d{{1,3}}([{_OTHER[mark]}]\d{{3}})+)"
-    number = matches(cells, rf"^\s*[+-]?{whole}[{mark}]\d+([eE][+-]?\d+)?\s*$")
-    return number & ~matches(pc.utf8_trim_whitespace(cells), _doubtful(mark))
+def _shows_decimal(cells: pa.Array, mark: str) -> bool:
+    """Whether some cell is a number in which `mark` cannot be parting thousands."""
+    grouped = rf"\d{{1,3}}([{_OTHER[mark]}]\d{{3}})+"
+    by_its_start = rf"(0\d*|\d{{4,}}|{grouped})?[{mark}]\d+"
+    by_its_end = rf"(\d*|{grouped})[{mark}](\d\d?|\d{{4,}}|\d+[eE][+-]?\d+)"
+    pattern = rf"^\s*[+-]?({by_its_start}|{by_its_end})\s*$"
+    # The first few nearly always tell, and Arrow would compile the pattern anew.
+    if any(re.match(pattern, cell or "", re.ASCII) for cell in cells[:10].to_pylist()):
+        return True
+    return bool(matches(cells, pattern).any())

@@ -67,7 +67,7 @@ def cast(cells: pa.ChunkedArray, kind: pa.DataType) -> np.ndarray | None:
     """`cells` as `kind`, or None if any is not written in the standard way."""
     try:
         # Arrow fails slowly, so a column of another kind is told by its first cells.
-        values = np.empty(len(cells), cells[:100].cast(kind).to_numpy().dtype)
+        values = np.empty(len(cells), cells[:20].cast(kind).to_numpy().dtype)
         for start in range(0, len(cells), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
             values[rows] = cells[rows].cast(kind).to_numpy()

@@ -33,10 +33,7 @@ def estimate_delay(track: Track, yields: NDArray) -> Delay | None:
     pairs = _facing_pairs(track, lags[0], lags[-1])
     if pairs.shape[1] < _FEWEST_PAIRS:
         return None
-    rate = _area_rate(track)
-    errors = np.array(
-        [[_disagreement(yields, pairs, lag, by) for lag in lags] for by in (None, rate)]
-    )
+    errors = _disagreements(yields, pairs, lags, _area_rate(track))
     of_flow, best = np.unravel_index(errors.mean(axis=2).argmin(), errors.shape[:2])
     unshifted = errors[0, lags.searchsorted(0)]
     if best in (0, len(lags) - 1) or not _clearly_less(errors[of_flow, best], unshifted):
@@ -73,15 +70,22 @@ def _facing_pairs(track: Track, earliest: int, latest: int) -> NDArray[np.int64]
     return pairs[:, :: pairs.shape[1] // _MOST_PAIRS + 1]
 
 
-def _disagreement(yields: NDArray, pairs: NDArray, lag: int, rate: NDArray | None) -> NDArray:
-    """For each stretch of pairs, their mean squared relative difference, capped against spikes."""
-    moved = yields[pairs + lag]
-    if rate is not None:
-        moved = moved * rate[pairs + lag] / rate[pairs]
-    differences = np.minimum(np.abs(moved[0] - moved[1]) / (moved[0] + moved[1]), 0.15) ** 2
-    known = np.isfinite(differences)
-    differences[~known] = differences[known].mean() if known.any() else 1.0
-    return differences[: len(differences) // _STRETCH * _STRETCH].reshape(-1, _STRETCH).mean(axis=1)
+def _disagreements(yields: NDArray, pairs: NDArray, lags: NDArray, rate: NDArray) -> NDArray:
+    """How much the pairs differ: with the yield moved and then the flow, by lag and stretch."""
+    sources = pairs + lags[:, None, None]
+    moved = yields[sources]
+    return np.array([_by_stretch(moved), _by_stretch(moved * rate[sources] / rate[pairs])])
+
+
+def _by_stretch(moved: NDArray) -> NDArray:
+    """The mean squared relative difference in each stretch of pairs, capped against spikes."""
+    one, other = moved[:, 0], moved[:, 1]
+    squares = np.minimum(np.abs(one - other) / (one + other), 0.15) ** 2
+    known = np.isfinite(squares)
+    usual = np.where(known, squares, 0).sum(axis=1) / np.maximum(known.sum(axis=1), 1)
+    squares = np.where(known, squares, np.where(known.any(axis=1), usual, 1.0)[:, None])
+    stretches = squares.shape[1] // _STRETCH
+    return squares[:, : stretches * _STRETCH].reshape(-1, stretches, _STRETCH).mean(axis=2)
 
 
 def _clearly_less(errors: NDArray, unshifted: NDArray) -> bool:

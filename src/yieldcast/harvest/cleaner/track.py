@@ -26,7 +26,7 @@ def typical(values: NDArray, share: float = 0.5) -> float:
 def group_codes(records: pd.DataFrame, *columns: str) -> NDArray[np.int64]:
     """A number from 0 for each combination of values in those of `columns` that are there."""
     codes = np.zeros(len(records), np.int64)
-    for column in records.columns.intersection(list(columns)):
+    for column in (column for column in records if column in columns):
         own, distinct = pd.factorize(records[column], use_na_sentinel=False)
         if len(distinct) > 1:
             codes = pd.factorize(codes * len(distinct) + own)[0]

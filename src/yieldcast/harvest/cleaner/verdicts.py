@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from yieldcast.harvest.cleaner.reasons import REMOVED, Reason
 
+_REMOVED = pd.CategoricalDtype(REMOVED)
+
 
 @dataclass
 class Corrections:
@@ -64,4 +66,4 @@ class Verdicts:
         self.corrections = part.corrections
 
     def removed(self) -> pd.Categorical:
-        return pd.Categorical.from_codes(self.codes, REMOVED)
+        return pd.Categorical.from_codes(self.codes, dtype=_REMOVED, validate=False)

@@ -13,6 +13,7 @@ _FIRST_MONITORS = pd.Timestamp("1990-01-01")
 """Earlier dates come from a clock that was never set."""
 _SAMPLE = 2000
 _FIRST_EPOCH_SECONDS = 3e8
+_NUMBER = r"\d+([^\d:/-]\d{3})*([.,]\d+)?([eE]\+?\d+)?( ?s)?"
 
 
 class Clock(NamedTuple):
@@ -27,21 +28,24 @@ def read_clock(table: Table, columns: list[Column], day_first: bool | None) -> C
     head = Table(table.name, table.frame.head(_SAMPLE))
     days = time_of_day = count = doubt = None
     for name in (column.name for column in columns):
-        if head.text(name).str.match(r"\d\d?:\d\d").any():
+        written = head.text(name)
+        if written.str.match(r"\d\d?:\d\d").any():
             time_of_day = _time_of_day(table, name)
-        elif _counts_seconds(numbers := head.numbers(name, strict=False)):
-            count = table.numbers(name, strict=False)
-        else:
-            source = table
-            if (
-                numbers.median() > _FIRST_EPOCH_SECONDS
-            ):  # A spreadsheet may have grouped the digits.
+            continue
+        source = table
+        if written.str.fullmatch(_NUMBER).any():
+            numbers = head.numbers(name, strict=False)
+            if _counts_seconds(numbers):
+                count = table.numbers(name, strict=False)
+                continue
+            if numbers.median() > _FIRST_EPOCH_SECONDS:  # A spreadsheet may group the digits.
                 source = Table(table.name, table.numbers(name, strict=False).to_frame())
-            stamps, own_doubt = _stamps(source, name, day_first)
-            if (stamps.dropna() != stamps.dropna().dt.normalize()).any():
-                return Clock(stamps, None, own_doubt)
-            if days is None and stamps.notna().any():
-                days, doubt = stamps, own_doubt
+        stamps, own_doubt = _stamps(source, name, day_first)
+        known = stamps.dropna().to_numpy()
+        if (known != known.astype("datetime64[D]")).any():
+            return Clock(stamps, None, own_doubt)
+        if days is None and len(known):
+            days, doubt = stamps, own_doubt
     if time_of_day is None:
         return Clock(days, count, doubt)
     if days is None:

@@ -19,7 +19,7 @@ _DOWN = {"1", "33"}
 
 
 def constant(value: str, count: int) -> pd.Categorical:
-    return pd.Categorical.from_codes(np.zeros(count, np.int8), [value])
+    return pd.Categorical.from_codes(np.zeros(count, np.int8), [value], validate=False)
 
 
 def add_labels(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Column]]) -> None:
@@ -87,10 +87,20 @@ def header_down(table: Table, name: str, yields: NDArray) -> pd.arrays.BooleanAr
 def _labels(table: Table, name: str) -> pd.Categorical:
     """Text as categories, in which "North" and "north." are one, as first spelled."""
     codes, distinct = pd.factorize(table.frame[name])
-    text = Table(table.name, pd.DataFrame({name: distinct})).text(name)
-    alike = text.map(lambda label: fold(label) if label[0].isalpha() else label, "ignore")
-    own, names = pd.factorize(text.groupby(alike).transform("first"))
-    return pd.Categorical.from_codes(np.r_[own, -1][codes], names)
+    text = Table(table.name, pd.DataFrame({name: distinct})).text(name).fillna("").tolist()
+    first: dict[str, str] = {}
+    return _renamed(codes, [label and first.setdefault(_alike(label), label) for label in text])
+
+
+def _alike(label: str) -> str:
+    return fold(label) if label[0].isalpha() else label
+
+
+def _renamed(codes: NDArray, names: list[str]) -> pd.Categorical:
+    """The name for each code. Names may repeat, and an empty one is missing."""
+    places = {name: at for at, name in enumerate(dict.fromkeys(filter(None, names)))}
+    own = np.array([*(places.get(name, -1) for name in names), -1], np.int32)
+    return pd.Categorical.from_codes(own[codes], pd.Index(list(places), "str"), validate=False)
 
 
 def _named_crops(sheet: Sheet, columns: dict[str, list[Column]]) -> pd.Categorical | None:
@@ -102,13 +112,12 @@ def _named_crops(sheet: Sheet, columns: dict[str, list[Column]]) -> pd.Categoric
         labels = _labels(sheet.table, column.name)
         spelt = [codes.get(label, label) for label in labels.categories]
         # A product is as often a variety as a crop, and a bare number is some maker's code.
-        own, names = pd.factorize(pd.Series([_as_crop(s, column.role) for s in spelt], dtype="str"))
-        if len(names):
-            return pd.Categorical.from_codes(np.r_[own, -1][labels.codes], names)
+        if any(crops := [_as_crop(label, column.role) for label in spelt]):
+            return _renamed(labels.codes, crops)
     return None
 
 
-def _as_crop(label: str, role: str) -> str | None:
+def _as_crop(label: str, role: str) -> str:
     wordy = role == "crop" and label.replace(" ", "").isalpha()
     empty = label.lower() in ("na", "none", "unknown", "null", "nan")
-    return label if known_crop(label) or (wordy and not empty) else None
+    return label if known_crop(label) or (wordy and not empty) else ""

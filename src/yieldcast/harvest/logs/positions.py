@@ -1,5 +1,6 @@
 """Where a log's records lie, in longitude and latitude."""
 
+import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -30,11 +31,11 @@ def read_positions(
     name = sheet.table.name
     x, y, system, why = _coordinates(sheet, columns)
     in_degrees = _are_degrees(x, y)
-    if system and pyproj.CRS(system).is_geographic != in_degrees:
+    if system and parse_crs(system).is_geographic != in_degrees:
         system = None  # Exports often carry the default system whatever their numbers are in.
     if crs and parse_crs(crs).is_geographic == in_degrees:
         if system and not parse_crs(crs).equals(system):
-            notify(name, f"it says it is in {pyproj.CRS(system).name}, but `crs` was followed.")
+            notify(name, f"it says it is in {parse_crs(system).name}, but `crs` was followed.")
         system, why = crs, "as set"
     elif system is None and in_degrees:
         system, why = f"EPSG:{LON_LAT}", "the positions are degrees"
@@ -50,9 +51,10 @@ def read_positions(
     if not fixed.any():
         raise InputError(f"{name}: no record has a usable position. Check `crs` (--crs).")
     lon, lat = np.where(fixed, lon, np.nan), np.where(fixed, lat, np.nan)
-    return lon, lat, f"{pyproj.CRS(system).name} ({why})"
+    return lon, lat, f"{parse_crs(system).name} ({why})"
 
 
+@functools.lru_cache(maxsize=64)
 def parse_crs(crs: str) -> pyproj.CRS:
     try:
         return pyproj.CRS(crs)

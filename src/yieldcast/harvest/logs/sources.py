@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from yieldcast.core.archives import SHAPEFILE, Entry, list_files
-from yieldcast.core.digest import digest, file_digest
+from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.tables import TABLE_SUFFIXES
 
@@ -36,8 +36,7 @@ class Source:
         return str(self.entries[0].name)
 
     def key(self) -> str:
-        """Changes with the content. An archive's own checksums spare unpacking it."""
-        return digest([(str(e.name), e.checksum or file_digest(e.path)) for e in self.entries])
+        return digest([(str(entry.name), entry.key()) for entry in self.entries])
 
 
 def find_sources(path: Path) -> list[Source | InputError]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from yieldcast.core.errors import InputError
 from yieldcast.core.names import fold
 from yieldcast.core.table import Table
-from yieldcast.core.tables import parse_table, read_table
+from yieldcast.core.tables import parse_table
 
 _DIMENSIONS = {
     "yield": "yield",
@@ -46,6 +46,7 @@ class Vocabulary:
         self._units: dict[str, dict[str, str]] = defaultdict(dict)
         self.factors: dict[str, dict[str, float]] = defaultdict(dict)
         """By dimension, each unit in t/ha, kg/s, m, m/s or s. The usual yield units are absent."""
+        self._meanings: dict[str, Column | None] = {}
         for table in tables:
             self._learn(table)
 
@@ -72,6 +73,11 @@ class Vocabulary:
         }
 
     def column(self, name: str) -> Column | None:
+        if name not in self._meanings:
+            self._meanings[name] = self._meaning(name)
+        return self._meanings[name]
+
+    def _meaning(self, name: str) -> Column | None:
         plain = re.sub(r" #\d+$", "", name)  # The second of two columns that share a name.
         column = self._named(plain) or self._qualified(plain)
         if column is None and (bare := _BRACKETS.sub("", plain)) != plain:
@@ -150,7 +156,14 @@ def load_vocabulary(extension: Path | None = None) -> Vocabulary:
     """The built-in table, after the rows of a user's own."""
     if extension is None:
         return _built_in()[1]
-    table = read_table(extension)
+    if not extension.is_file():
+        raise InputError(f"{extension}: no such file. Check `vocabulary`.")
+    return _extended(extension.read_bytes(), extension.name)
+
+
+@functools.lru_cache(maxsize=8)
+def _extended(content: bytes, name: str) -> Vocabulary:
+    table = parse_table(content, name)
     vocabulary = Vocabulary(table, _built_in()[0])
     vocabulary.check(table, _built_in()[1])
     return vocabulary
