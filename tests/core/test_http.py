@@ -9,7 +9,8 @@ import pytest
 
 from support.server import HURRIED, Reply, Server
 from yieldcast.core import http
-from yieldcast.core.http import Client, HostDownError, HttpError
+from yieldcast.core.errors import HostDownError, HttpError
+from yieldcast.core.http import Client
 
 FILE = bytes(range(256)) * 40
 ANSWER = {"answer": list(range(100))}

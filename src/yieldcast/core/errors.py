@@ -32,6 +32,18 @@ class ServiceError(YieldcastError):
     """A remote service failed, and went on failing through its retries."""
 
 
+class HttpError(ServiceError):
+    """A request failed. `status` is that of the last reply, if the service gave a refusal."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class HostDownError(HttpError):
+    """The host cannot be reached or asks for a long pause, so other requests will fail too."""
+
+
 def describe(error: Exception) -> str:
     """An error's message, with the remedy where the system's own wording lacks one."""
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:

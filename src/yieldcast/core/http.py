@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 import httpx
 import tenacity
 
-from yieldcast.core.errors import ServiceError
+from yieldcast.core.errors import HostDownError, HttpError
 
 T = TypeVar("T")
 Headers = Mapping[str, str] | None
@@ -52,18 +52,6 @@ class Patience:
 
 
 PATIENCE = Patience()
-
-
-class HttpError(ServiceError):
-    """A request failed. `status` is that of the last reply, if the service gave a refusal."""
-
-    def __init__(self, message: str, status: int | None = None) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-class HostDownError(HttpError):
-    """The host cannot be reached or asks for a long pause, so other requests will fail too."""
 
 
 class _PassingFault(Exception):

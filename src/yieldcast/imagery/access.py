@@ -1,4 +1,4 @@
-"""Opening a raster wherever it lies. Tokens and keys live here, and go nowhere else."""
+"""Opening a raster on a server. Tokens and keys live here, and go nowhere else."""
 
 import datetime as dt
 import os
@@ -14,10 +14,11 @@ import rasterio
 from rasterio.session import DummySession
 
 from yieldcast.core import http
-from yieldcast.core.errors import InputError, ServiceError
+from yieldcast.core.errors import HttpError, InputError, ServiceError
 from yieldcast.core.settings.imagery import ImagerySettings
-from yieldcast.imagery.rasters import GdalRaster, Raster, on_disk
-from yieldcast.imagery.scene import Location, is_address
+from yieldcast.imagery.rasters import GdalRaster, Raster
+from yieldcast.imagery.scene import Location
+from yieldcast.imagery.tiff import open_remote
 
 T = TypeVar("T")
 
@@ -60,22 +61,14 @@ class Access:
 
     def open(self, location: Location) -> Raster:
         href = location.href
-        if location.variable:
-            from yieldcast.imagery.netcdf import NetcdfRaster
-
-            return NetcdfRaster(location)
-        if not is_address(href):
-            return GdalRaster(href, location, on_disk)
         if href.startswith(_CDSE_FILES):
             path = href.replace("s3://", "/vsis3/", 1)
             return GdalRaster(path, location, partial(self._online, self._cdse_options()))
         url = self._web_address(href)
         if urlsplit(url).path.lower().endswith(".jp2"):
             return GdalRaster(f"/vsicurl/{url}", location, partial(self._online, {}))
-        from yieldcast.imagery.cog import RemoteTiff
-
         fetch = self._signed_range if self._needs_token(url) else self._client.get_range
-        return RemoteTiff(location, partial(fetch, url))
+        return open_remote(location, partial(fetch, url))
 
     def _web_address(self, href: str) -> str:
         """A link to an open bucket, as a web address."""
@@ -96,7 +89,7 @@ class Access:
         for _ in range(_RENEWALS):
             try:
                 return self._client.get_range(f"{http.bare(url)}?{token}", start, stop)
-            except http.HttpError as error:
+            except HttpError as error:
                 if error.status not in (401, 403):
                     raise
                 token = self._tokens.current(refused=token)

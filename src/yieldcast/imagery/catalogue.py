@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from yieldcast.core.digest import digest
-from yieldcast.core.errors import ServiceError
-from yieldcast.core.http import Client, HttpError, bare
+from yieldcast.core.errors import HttpError, ServiceError
+from yieldcast.core.http import Client, bare
 from yieldcast.core.journal import notify
 from yieldcast.core.seasons import Window
 from yieldcast.core.settings.imagery import ImagerySettings

@@ -8,7 +8,7 @@ cloud. A clip with no clear pixel has no bands.
 import datetime as dt
 import enum
 import itertools
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -36,11 +36,14 @@ class Cover(enum.StrEnum):
     """Neither the metadata nor the pixels tell whether the numbers hold ESA's offset."""
 
 
-def pack_clip(bands: Mapping[str, NDArray[np.floating]], **facts: object) -> bytes:
-    """Encode reflectance by band, which is NaN where it is unknown."""
-    steps = np.rint(np.array(list(bands.values()), np.float32) * _STEPS)
-    values = np.where(np.isnan(steps), NO_DATA, np.clip(steps, NO_DATA + 1, -(NO_DATA + 1)))
-    return pack({"layout": LAYOUT, "bands": list(bands), "values": values.astype("<i2"), **facts})
+def pack_clip(bands: Sequence[str], reflectance: NDArray[np.float32], **facts: object) -> bytes:
+    """`reflectance` is bands by rows by columns, and NaN where it is unknown."""
+    steps = np.rint(reflectance * _STEPS).clip(NO_DATA + 1, -(NO_DATA + 1))
+    values = np.fmax(steps, NO_DATA).astype("<i2")  # fmax replaces NaN.
+    return pack({"layout": LAYOUT, "bands": bands, "values": values, **facts})
+
+
+EMPTY_CLIP = pack_clip([], np.empty(0, np.float32))
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import enum
+import functools
 from typing import NamedTuple
 
 from yieldcast.core.grid import LON_LAT, transformer
@@ -39,6 +40,14 @@ class Part(NamedTuple):
     bands: list[Band]
     overpass: str = ""
     baseline: float | None = None
+    lattice: Lattice | None = None
+    """Given where the bands are in a plain TIFF."""
+
+    @classmethod
+    def unpacked(cls, stored: list) -> "Part":
+        part = cls(*stored)
+        lattice = part.lattice and Lattice(part.lattice[0], *map(tuple, part.lattice[1:]))
+        return part._replace(bands=[Band(*band) for band in part.bands], lattice=lattice)
 
 
 class Kind(enum.StrEnum):
@@ -65,13 +74,13 @@ class Contents(NamedTuple):
     @classmethod
     def unpacked(cls, stamp: str, key: str, parts: list[list], problems: list[list]) -> "Contents":
         """From the plain lists that the store gives back."""
-        plain = (Part(*part) for part in parts)
-        typed = [part._replace(bands=[Band(*band) for band in part.bands]) for part in plain]
+        typed = [Part.unpacked(part) for part in parts]
         return cls(stamp, key, typed, [Problem(*problem) for problem in problems])
 
 
+@functools.lru_cache(maxsize=256)
 def bounds_of(lattice: Lattice) -> Bounds:
-    a, b, c, d, e, f = lattice.transform[:6]
+    a, b, c, d, e, f = lattice.transform
     rows, columns = lattice.shape
     corners = [(column, row) for column in (0, columns) for row in (0, rows)]
     x = [a * column + b * row + c for column, row in corners]

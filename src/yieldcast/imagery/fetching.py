@@ -1,11 +1,13 @@
 """Keeping fields' clips in the store: which scenes each needs, and reading those it lacks."""
 
 import datetime as dt
+import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -23,6 +25,9 @@ from yieldcast.imagery.clips import LAYOUT, ClipStack, Cover
 from yieldcast.imagery.scene import Bounds, Scene
 from yieldcast.imagery.series import ALL_BANDS
 
+if TYPE_CHECKING:
+    from yieldcast.imagery.access import Access
+
 Finder = Callable[[Sequence[tuple[Bounds, Window]]], Sequence[Scene]]
 """Gives the scenes over these areas on these days, and perhaps others."""
 
@@ -33,12 +38,13 @@ _SCENES_SAVED_SINGLY = 32
 """After so many downloads, the shelf's own pace of saving loses a small share to a kill."""
 _TILE_BLOCK_M = 10_240
 _COVERS = tuple(Cover)
+_UNSURE = (
+    "left out for some fields, because neither its metadata nor its pixels show whether it holds "
+    "the 1000 that ESA adds to its numbers."
+)
 
-
-class _Clip(NamedTuple):
-    key: str
-    cover: Cover
-    scene: Scene
+Copies = list[Scene]
+"""The scenes of one pass of the satellite: tiles and reprocessings."""
 
 
 class SceneClips:
@@ -48,139 +54,152 @@ class SceneClips:
         self._find, self._settings, self._shelf = find, settings, shelf
         self._recipe = f"{LAYOUT}m{settings.cloud_margin_m:g}"
         self._fetched: set[tuple[Grid, Window]] = set()
-        self._clips: dict[Grid, dict[str, _Clip]] = defaultdict(dict)
+        self._covers: dict[Grid, dict[Scene, Cover]] = defaultdict(dict)
+        """Of the stored clips that show something of a grid."""
         self._failed: set[Scene] = set()
 
     def fetch(self, wanted: Sequence[tuple[Field, Window]]) -> None:
         pairs = dict.fromkeys((field.grid, window) for field, window in wanted)
         fresh = [pair for pair in pairs if pair not in self._fetched]
-        queues = self._candidates(fresh) if fresh else []
-        while missing := self._take_stored(queues):
-            self._read(missing)
+        waiting = self._passes(fresh) if fresh else []
+        while waiting:
+            missing: dict[Scene, list[Grid]] = defaultdict(list)
+            waiting = [
+                (grid, unsettled)
+                for grid, passes in waiting
+                if (unsettled := self._take_stored(grid, passes, missing))
+            ]
+            if missing:
+                self._read(missing)
         self._fetched.update(fresh)
 
     def bands(self) -> tuple[str, ...]:
-        scenes = {clip.scene for clips in self._clips.values() for clip in clips.values()}
+        scenes = set().union(*self._covers.values())
         return tuple(band for band in ALL_BANDS if any(band in scene.layers for scene in scenes))
 
     def days(self, field: Field, window: Window) -> list[dt.date]:
-        return sorted({clip.scene.day for clip in self._within(field, window)})
+        return sorted({scene.day for scene, _ in self._within(field.grid, window)})
 
     def key(self, field: Field, window: Window) -> str:
-        clips = self._within(field, window)
-        return digest(" ".join(f"{clip.scene.day.toordinal()}{clip.key}" for clip in clips))
+        clips = self._within(field.grid, window)
+        names = " ".join([f"{scene.day.toordinal()}{scene.key}{cover}" for scene, cover in clips])
+        return digest(field.grid.key, self._recipe, names)
 
     def stack(self, field: Field, window: Window) -> ClipStack:
-        clips = [clip for clip in self._within(field, window) if clip.cover is not Cover.CLOUD]
-        packed = [self._shelf.get_packed(clip.key) for clip in clips]
-        if None in packed:
-            self._mend([clip.scene for clip, data in zip(clips, packed, strict=True) if not data])
-            packed = [self._shelf.get_packed(clip.key) for clip in clips]
+        grid = field.grid
+        clips = [clip for clip in self._within(grid, window) if clip[1] is not Cover.CLOUD]
+        keys = {scene: self._stem(grid.key, scene) + cover for scene, cover in clips}
+        packed = {scene: self._shelf.get_packed(key) for scene, key in keys.items()}
+        if damaged := [scene for scene, data in packed.items() if data is None]:
+            self._mend(damaged)
         pairs = []
-        for clip, data in zip(clips, packed, strict=True):
-            if data is None:
+        for scene, key in keys.items():
+            if not (data := packed[scene] or self._shelf.get_packed(key)):
                 raise StoreError(
-                    f"The stored copy of {clip.scene.name} is damaged, and the scene cannot be "
+                    f"The stored copy of {scene.name} is damaged, and the scene cannot be "
                     "read again now. Run again when its source can be reached."
                 )
-            pairs.append((clip.scene.day, data))
-        return ClipStack(field.grid.shape, tuple(pairs))
+            pairs.append((scene.day, data))
+        return ClipStack(grid.shape, tuple(pairs))
 
-    def _within(self, field: Field, window: Window) -> list[_Clip]:
-        clips = self._clips[field.grid].values()
-        return sorted(
-            (clip for clip in clips if window.start <= clip.scene.day <= window.end),
-            key=lambda clip: (clip.scene.day, clip.scene.preference, clip.key),
-        )
+    def _within(self, grid: Grid, window: Window) -> list[tuple[Scene, Cover]]:
+        first, last = window.start, window.end
+        clips = [clip for clip in self._covers[grid].items() if first <= clip[0].day <= last]
+        return sorted(clips, key=lambda clip: (clip[0].day, clip[0].preference, clip[0].key))
 
-    def _candidates(self, wanted: list[tuple[Grid, Window]]) -> list[tuple[Grid, list[Scene]]]:
-        """For each grid and pass of the satellite, the scenes that may show it, the best last."""
+    def _passes(self, wanted: list[tuple[Grid, Window]]) -> list[tuple[Grid, list[Copies]]]:
+        """For each grid, the passes that may show it, each with its best scene first."""
         areas = shapely.polygons([_corners(grid) for grid, _ in wanted])
         bounds = shapely.bounds(areas).tolist()
         scenes = self._find(
             [(box, window) for box, (_, window) in zip(bounds, wanted, strict=True)]
         )
         days = np.array([scene.day.toordinal() for scene in scenes], int)
-        tree = shapely.STRtree([scene.footprint for scene in scenes])
-        queues = []
-        for area, (grid, window) in zip(areas, wanted, strict=True):
-            near = tree.query(area, "intersects")
-            near = near[
-                (days[near] >= window.start.toordinal()) & (days[near] <= window.end.toordinal())
-            ]
+        footprints = np.array([scene.footprint for scene in scenes], object)
+        shapely.prepare(footprints)
+        tree = shapely.STRtree(footprints)
+
+        @functools.cache  # Neighbours mostly lie under the same scenes.
+        def passes_of(near: tuple[int, ...]) -> list[Copies]:
             passes = defaultdict(list)
-            for scene in (scenes[at] for at in near.tolist()):
+            for scene in (scenes[at] for at in near):
                 passes[scene.day, scene.overpass or scene.key].append(scene)
-            for copies in passes.values():
-                if len(copies) > 1:
-                    copies.sort(key=partial(_drawbacks, grid, area), reverse=True)
-                queues.append((grid, copies))
-        return queues
+            return list(passes.values())
 
-    def _take_stored(self, queues: list[tuple[Grid, list[Scene]]]) -> dict[Scene, set[Grid]]:
-        """Work down each queue until a scene covers the grid, and say which must be read first."""
-        missing = defaultdict(set)
-        for grid, copies in queues:
-            while copies:
-                scene = copies[-1]
-                clip = self._stored(grid, scene)
-                if clip is None and scene not in self._failed:
-                    missing[scene].add(grid)
+        found = []
+        for area, (grid, window) in zip(areas, wanted, strict=True):
+            near = tree.query(area)
+            first, last = window.start.toordinal(), window.end.toordinal()
+            near = near[(days[near] >= first) & (days[near] <= last)]
+            near = near[shapely.intersects(footprints[near], area)]
+            passes = passes_of(tuple(near.tolist()))
+            if len(passes) < len(near):
+                passes = [sorted(copies, key=partial(_drawbacks, grid, area)) for copies in passes]
+            found.append((grid, passes))
+        return found
+
+    def _take_stored(
+        self, grid: Grid, passes: list[Copies], missing: dict[Scene, list[Grid]]
+    ) -> list[Copies]:
+        """Take each pass's clips until one covers the grid.
+
+        Returns the passes that wait for a scene to be read, which is noted in `missing`.
+        """
+        covers, place, unsettled = self._covers[grid], grid.key, []
+        for copies in passes:
+            for scene in copies:
+                cover = self._stored_cover(place, scene)
+                if cover is None and scene not in self._failed:
+                    missing[scene].append(grid)
+                    unsettled.append(copies)
                     break
-                copies.pop()
-                if clip and self._accept(grid, clip):
-                    copies.clear()
-        return missing
+                if cover is Cover.UNSURE:
+                    notify(scene.name, _UNSURE)
+                elif cover and cover is not Cover.NONE:
+                    covers[scene] = cover
+                    if cover is not Cover.PART:
+                        break
+        return unsettled
 
-    def _accept(self, grid: Grid, clip: _Clip) -> bool:
-        """Count a clip in, and say whether it leaves nothing for another copy to add."""
-        if clip.cover is Cover.UNSURE:
-            notify(
-                clip.scene.name,
-                "left out for some fields, because neither its metadata nor its pixels show "
-                "whether it holds the 1000 that ESA adds to its numbers.",
-            )
-        elif clip.cover is not Cover.NONE:
-            self._clips[grid][f"{clip.scene.day}{clip.key}"] = clip
-        return clip.cover in (Cover.WHOLE, Cover.CLOUD)
-
-    def _stored(self, grid: Grid, scene: Scene) -> _Clip | None:
-        stem = self._stem(grid, scene)
+    def _stored_cover(self, place: str, scene: Scene) -> Cover | None:
+        stem = self._stem(place, scene)
         for cover in _COVERS:
-            if (key := stem + cover) in self._shelf:
-                return _Clip(key, cover, scene)
+            if stem + cover in self._shelf:
+                return cover
         return None
 
-    def _stem(self, grid: Grid, scene: Scene) -> str:
-        return f"{grid.key}/{scene.key[:20]}-{self._recipe}/"
+    def _stem(self, place: str, scene: Scene) -> str:
+        """A clip's key up to its cover. `place` is its grid's key."""
+        return f"{place}/{scene.key[:20]}-{self._recipe}/"
 
     def _mend(self, scenes: list[Scene]) -> None:
         """Damage seldom hits one clip alone, so read these scenes once for all who lack them."""
-        damaged, suspects = defaultdict(set), set(scenes)
-        for grid, clips in self._clips.items():
-            for clip in clips.values():
-                if clip.scene in suspects and self._shelf.get_packed(clip.key) is None:
-                    damaged[clip.scene].add(grid)
+        damaged = defaultdict(list)
+        for (grid, covers), scene in itertools.product(self._covers.items(), scenes):
+            stem = self._stem(grid.key, scene)
+            if scene in covers and self._shelf.get_packed(stem + covers[scene]) is None:
+                damaged[scene].append(grid)
         self._read(damaged)
 
-    def _read(self, missing: dict[Scene, set[Grid]]) -> None:
-        from yieldcast.imagery.access import Access, require_credentials
+    def _read(self, missing: dict[Scene, list[Grid]]) -> None:
         from yieldcast.imagery.reading import Job, read_clips
 
-        scenes = sorted(missing, key=lambda scene: (scene.day, scene.name))
-        require_credentials([layer.location for scene in scenes for layer in scene.layers.values()])
-        jobs = [Job(scene, batch) for scene in scenes for batch in _batches(missing[scene])]
-        remote = any(scene.is_remote for scene in scenes)
+        batches: dict[tuple[Grid, ...], list[Scene]] = defaultdict(list)
+        batches_of = functools.cache(_batches)
+        for scene in sorted(missing, key=lambda scene: (scene.day, scene.name)):
+            for batch in batches_of(tuple(missing[scene])):
+                batches[batch].append(scene)
+        # A batch's dates follow one another, so that its samplers are made once.
+        jobs = [Job(scene, batch) for batch, scenes in batches.items() for scene in scenes]
         unreached = defaultdict(set)
-        with Access(self._settings) as access:
+        with _access_to(list(missing), self._settings) as access:
             work = partial(read_clips, access=access, margin_m=self._settings.cloud_margin_m)
-            outcomes = each(
-                work, jobs, "Reading imagery", _REMOTE_SCENES_AT_ONCE if remote else CORES
-            )
+            threads = _REMOTE_SCENES_AT_ONCE if access else CORES
+            outcomes = each(work, jobs, "Reading imagery", threads)
             for done, ((scene, grids), outcome) in enumerate(zip(jobs, outcomes, strict=True)):
                 for grid, (cover, data) in zip(grids, outcome.clips, strict=False):
-                    self._shelf.put_packed(self._stem(grid, scene) + cover, data)
-                if remote and done < _SCENES_SAVED_SINGLY:
+                    self._shelf.put_packed(self._stem(grid.key, scene) + cover, data)
+                if access and done < _SCENES_SAVED_SINGLY:
                     self._shelf.save()
                 if outcome.fault:
                     self._failed.add(scene)
@@ -195,6 +214,18 @@ class SceneClips:
                 f"{fault}. This run uses what is stored, and lacks scenes of {len(days)} days from "
                 f"{min(days)} to {max(days)}. The next run tries them again.",
             )
+
+
+def _access_to(
+    scenes: list[Scene], settings: ImagerySettings
+) -> AbstractContextManager["Access | None"]:
+    """None if all the scenes are on disk, which saves loading the HTTP libraries."""
+    if not any(scene.is_remote for scene in scenes):
+        return nullcontext()
+    from yieldcast.imagery.access import Access, require_credentials
+
+    require_credentials([layer.location for scene in scenes for layer in scene.layers.values()])
+    return Access(settings)
 
 
 def _corners(grid: Grid) -> list[tuple[float, float]]:
@@ -212,10 +243,10 @@ def _drawbacks(grid: Grid, area: shapely.Geometry, scene: Scene) -> tuple:
     return partial_cover, scene.offset_is_unsure, other_zone, scene.preference, scene.name
 
 
-def _batches(grids: set[Grid]) -> Iterator[list[Grid]]:
+def _batches(grids: tuple[Grid, ...]) -> list[tuple[Grid, ...]]:
     """Neighbours together, so that two batches seldom need the same block of a file."""
-    ordered = sorted(grids, key=lambda g: (g.epsg, -g.top // _TILE_BLOCK_M, g.left, g.key))
+    ordered = sorted(set(grids), key=lambda g: (g.epsg, -g.top // _TILE_BLOCK_M, g.left, g.key))
     totals = itertools.accumulate(grid.width * grid.height for grid in ordered)
     numbered = zip((total // _PIXELS_A_JOB for total in totals), ordered, strict=True)
-    for _, batch in itertools.groupby(numbered, lambda pair: pair[0]):
-        yield [grid for _, grid in batch]
+    groups = itertools.groupby(numbered, lambda pair: pair[0])
+    return [tuple(grid for _, grid in batch) for _, batch in groups]

@@ -47,7 +47,7 @@ def folder_scenes(settings: ImagerySettings, memory: Shelf, as_of: dt.date) -> l
     if not scenes:
         notify(root.name, f"holds no GeoTIFF, SAFE or NetCDF scene dated {as_of} or earlier.")
     if settings.offset is None:
-        judge = partial(_evidence, settings=settings, memory=memory)
+        judge = partial(_evidence, memory=memory)
         reflectance.refuse_hidden_offset(str(root), unstated, judge)
     return scenes
 
@@ -71,18 +71,18 @@ def _contents(root: Path, settings: ImagerySettings, memory: Shelf) -> list[Cont
 
 def _scene(members: list[tuple[str, Part]], settings: ImagerySettings) -> tuple[Scene, list[Band]]:
     """One scene from its parts, with the finest copy of each band."""
-    finest: dict[str, tuple[Band, str]] = {}
+    finest: dict[str, tuple[Band, str, Part]] = {}
     for key, part in members:
         for band in part.bands:
             if band.name not in finest or band.pixel_size < finest[band.name][0].pixel_size:
-                finest[band.name] = band, key
+                finest[band.name] = band, key, part
     layers = {
         name: Layer(
-            Location(band.href, band.variable),
+            Location(band.href, band.variable, lattice=part.lattice),
             band.number,
             reflectance.as_set(band.encoding, settings),
         )
-        for name, (band, _) in sorted(finest.items())
+        for name, (band, _, part) in sorted(finest.items())
     }
     first = members[0][1]
     recipe = [
@@ -97,7 +97,7 @@ def _scene(members: list[tuple[str, Part]], settings: ImagerySettings) -> tuple[
         first.overpass,
         (-(first.baseline or 0),),
     )
-    return scene, [band for band, _ in finest.values()]
+    return scene, [band for band, _, _ in finest.values()]
 
 
 def _report(root: Path, problems: Sequence[Problem], any_usable: bool) -> None:
@@ -111,15 +111,12 @@ def _report(root: Path, problems: Sequence[Problem], any_usable: bool) -> None:
         notify(problem.name, f"left out, because {problem.message}")
 
 
-def _evidence(scene: Scene, settings: ImagerySettings, memory: Shelf) -> bool | None:
+def _evidence(scene: Scene, memory: Shelf) -> bool | None:
     def judge() -> bool | None:
-        from yieldcast.imagery.access import Access
         from yieldcast.imagery.reading import offset_evidence
 
         centre = scene.footprint.representative_point()
         epsg = utm_epsg(centre.x, centre.y)
-        with Access(settings) as access:
-            grid = Grid.around(reproject(centre, LON_LAT, epsg).bounds, epsg)
-            return offset_evidence(scene, grid, access)
+        return offset_evidence(scene, Grid.around(reproject(centre, LON_LAT, epsg).bounds, epsg))
 
     return memory.cached(f"offset/{scene.key}", judge)

@@ -1,12 +1,10 @@
 """What a scene's own masks say of a field: where there is data, and where the sky is clear."""
 
-import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from yieldcast.core.grid import PIXEL_M, Grid
 from yieldcast.imagery.sampling import Sampler
@@ -47,18 +45,45 @@ def widened(grid: Grid, metres: float) -> Grid:
 
 def sky_from(mask: str, values: NDArray, sampler: Sampler, margin_m: float) -> Sky:
     """Read one mask's `values`, sampled for a grid that is widened by `margin_m`."""
+    border = math.ceil(margin_m / PIXEL_M)
     if mask == "SCL":
-        seen, clear = _from_classes(sampler.nearest(values), sampler.within, margin_m)
+        classes = _classes(sampler.nearest(values))
+        seen, clear = _SEEN.take(classes), _inner(_GROUND.take(classes), border)
+        cloud = _CLOUD.take(classes) & sampler.within
+        if cloud.any() and clear.any():
+            clear &= ~_near(cloud, margin_m / PIXEL_M)
     elif mask == "dataMask":
-        seen = clear = sampler.nearest(values > 0)
+        seen = sampler.nearest(values > 0)
+        clear = _inner(seen, border)
     else:
         seen = sampler.nearest((values != _CLM_NO_DATA) | (mask != "CLM"))
         # A band is interpolated from up to four pixels, and none of them may be cloud.
-        clear = sampler.blend(_cloud_in(mask, values)) == 0
-    border = math.ceil(margin_m / PIXEL_M)
-    field = np.s_[border : len(seen) - border, border : seen.shape[1] - border]
-    seen = (seen & sampler.within)[field]
-    return Sky(seen, seen & clear[field])
+        clear = _inner(sampler.blend(_cloud_in(mask, values)) == 0, border)
+    seen = _inner(seen & sampler.within, border)
+    return Sky(seen, seen & clear)
+
+
+def _inner(area: NDArray, border: int) -> NDArray:
+    return area[border : len(area) - border, border : area.shape[1] - border]
+
+
+def _near(cloud: NDArray[np.bool_], radius: float) -> NDArray[np.bool_]:
+    """Where a cloud is within `radius` pixels, inside a border that wide.
+
+    The disc is swept a pair of rows at a time, from its narrow ends to its middle.
+    """
+    border = math.ceil(radius)
+    rows, columns = (size - 2 * border for size in cloud.shape)
+    near, spread = np.zeros((rows, columns), bool), np.zeros((len(cloud), columns), bool)
+    across = 0
+    for down in range(int(radius), -1, -1):
+        while math.hypot(down, across) <= radius:
+            for left in (border - across, border + across):
+                spread |= cloud[:, left : left + columns]
+            across += 1
+        for top in (border - down, border + down):
+            near |= spread[top : top + rows]
+    return near
 
 
 def _cloud_in(mask: str, values: NDArray) -> NDArray[np.bool_]:
@@ -70,18 +95,7 @@ def _cloud_in(mask: str, values: NDArray) -> NDArray[np.bool_]:
     return (np.rint(values * float(_DIVISOR)) if is_divided else values) > _CLOUD_PERCENT
 
 
-def _from_classes(values: NDArray, within: NDArray, margin_m: float) -> tuple[NDArray, NDArray]:
+def _classes(values: NDArray) -> NDArray[np.intp]:
     if values.dtype.kind == "f":
         values = np.rint(np.where(values < 0.01, values * _DIVISOR, np.nan_to_num(values)))
-    classes = np.clip(values, 0, _CLASSES[-1]).astype(np.intp)
-    cloud, clear = _CLOUD[classes] & within, _GROUND[classes]
-    if cloud.any() and clear.any():
-        clear &= ~ndimage.binary_dilation(cloud, _disc(margin_m))
-    return _SEEN[classes], clear
-
-
-@functools.cache
-def _disc(radius_m: float) -> NDArray[np.bool_]:
-    reach = int(radius_m // PIXEL_M)
-    steps = np.arange(-reach, reach + 1) * PIXEL_M
-    return np.hypot(steps[:, None], steps) <= radius_m
+    return np.clip(values, 0, _CLASSES[-1]).astype(np.intp)

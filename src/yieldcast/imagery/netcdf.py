@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pyproj
 import xarray as xr
-from affine import Affine
 from numpy.typing import NDArray
 
 from yieldcast.core.errors import InputError
@@ -118,7 +117,7 @@ def _lattice(cube: xr.Dataset, variable: xr.DataArray) -> Lattice:
     if min(len(x), len(y)) < 2:
         raise InputError("it is one pixel wide, so its pixel size is unknown")
     down, across = ((axis[-1] - axis[0]) / (len(axis) - 1) for axis in (y, x))
-    transform = Affine(across, 0, x[0] - across / 2, 0, down, y[0] - down / 2)
+    transform = (across, 0, x[0] - across / 2, 0, down, y[0] - down / 2)
     return Lattice(_crs(cube, variable), transform, (len(y), len(x)))
 
 

@@ -1,5 +1,6 @@
 """What every reader of pixels offers, and the reader for whatever GDAL opens."""
 
+import logging
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -10,17 +11,19 @@ import numpy as np
 import rasterio
 import rasterio.errors
 from affine import Affine
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from rasterio.session import DummySession
 
 from yieldcast.core.errors import InputError, YieldcastError
-from yieldcast.imagery.sampling import Box, Lattice
+from yieldcast.imagery.sampling import Box, Lattice, shape_of
 from yieldcast.imagery.scene import Location
 
 Task = Callable[[], None]
 
 # A file with no position gets a message of our own.
 warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarning)
+# It logs flaws that do no harm, such as a no-data value that the pixels' type cannot hold.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class Raster(Protocol):
@@ -41,21 +44,20 @@ class Raster(Protocol):
     def close(self) -> None: ...
 
 
-def blank(numbers: Sequence[int], boxes: Sequence[Box], dtype: object) -> list[NDArray]:
-    shapes = ((len(numbers), bottom - top, right - left) for top, left, bottom, right in boxes)
-    return [np.zeros(shape, np.dtype(str(dtype))) for shape in shapes]
+def blank(numbers: Sequence[int], boxes: Sequence[Box], dtype: DTypeLike) -> list[NDArray]:
+    return [np.zeros((len(numbers), *shape_of(box)), dtype) for box in boxes]
 
 
 def lattice_of(
     location: Location, crs: int | str | None, transform: Affine | None, shape: tuple[int, int]
 ) -> Lattice:
     """A file's own position or, where it has none, the one that its catalogue gives."""
-    if transform is None or transform.is_identity:
-        transform = Affine(*location.transform) if location.transform else None
+    own = None if transform is None or transform.is_identity else tuple(transform)[:6]
+    coefficients = own or location.transform
     crs = crs or location.epsg
-    if crs is None or transform is None:
+    if crs is None or coefficients is None:
         raise InputError("it is not georeferenced. Export it again with its coordinate system")
-    return Lattice(crs, transform, shape)
+    return Lattice(crs, coefficients, shape)
 
 
 def on_disk() -> rasterio.Env:

@@ -1,209 +1,158 @@
-"""Reading one scene for many fields: each file once, the mask first, and bands only where clear."""
+"""One scene as clips for many fields: the masks first, and the bands only where it is clear."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from functools import partial
-from typing import NamedTuple, TypeVar
+import functools
+import operator
+from collections.abc import Iterator
+from itertools import compress
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from yieldcast.core.errors import YieldcastError
+from yieldcast.core.errors import HostDownError
 from yieldcast.core.grid import Grid
-from yieldcast.core.http import HostDownError
 from yieldcast.imagery import reflectance
-from yieldcast.imagery.access import Access
-from yieldcast.imagery.clips import Cover, pack_clip
+from yieldcast.imagery.clips import EMPTY_CLIP, Cover, pack_clip
 from yieldcast.imagery.masks import MASKS, Sky, sky_from, widened
-from yieldcast.imagery.rasters import Raster, describe_fault
-from yieldcast.imagery.sampling import Lattice, Sampler, sampler
-from yieldcast.imagery.scene import Location, Scene
+from yieldcast.imagery.patches import Areas, SceneFiles
+from yieldcast.imagery.rasters import describe_fault
+from yieldcast.imagery.reflectance import Encoding
+from yieldcast.imagery.scene import Scene
 from yieldcast.imagery.series import BANDS
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from yieldcast.imagery.access import Access
 
 _NEIGHBOURHOOD_M = 1000
 """Around a field, this much ground nearly always has a plant or a dark pixel to judge by."""
 
+Clip = tuple[Cover, bytes]
+
 
 class Job(NamedTuple):
     scene: Scene
-    grids: Sequence[Grid]
+    grids: tuple[Grid, ...]
 
 
 class Outcome(NamedTuple):
     """A clip for each of the job's grids, or else the fault that prevented them all."""
 
-    clips: list[tuple[Cover, bytes]]
+    clips: list[Clip]
     fault: str = ""
     host_is_down: bool = False
 
 
-class _Patch(NamedTuple):
-    """The raw pixels around one grid, of the layers that share a lattice."""
-
-    names: list[str]
-    values: NDArray
-    nodata: float | None
-    sampler: Sampler
-
-
-def read_clips(job: Job, access: Access, margin_m: float) -> Outcome:
+def read_clips(job: Job, access: "Access | None", margin_m: float) -> Outcome:
     try:
-        with closing(_Reader(job.scene, access, margin_m)) as reader:
-            return Outcome(reader.clips(job.grids))
+        with SceneFiles(job.scene, access) as files:
+            return Outcome(_Reader(job.scene, files, margin_m).clips(job.grids))
     except Exception as error:  # Decoders raise all kinds of errors at a damaged file.
         return Outcome([], describe_fault(error), isinstance(error, HostDownError))
 
 
-def offset_evidence(scene: Scene, grid: Grid, access: Access) -> bool | None:
-    """Whether the scene's pixels around `grid` hold ESA's offset. None if they do not tell."""
+def offset_evidence(scene: Scene, grid: Grid) -> bool | None:
+    """Whether a local scene's pixels around `grid` hold ESA's offset. None if they do not tell."""
     try:
-        with closing(_Reader(scene, access, 0)) as reader:
-            return reader.holds_offset([grid])[0]
-    except (OSError, YieldcastError):
+        with SceneFiles(scene, None) as files:
+            return _Reader(scene, files, 0).holds_offset([grid])[0]
+    except Exception:
         return None  # The fault is reported when a field needs the scene.
 
 
 class _Reader:
-    def __init__(self, scene: Scene, access: Access, margin_m: float) -> None:
-        self._scene, self._access, self._margin_m = scene, access, margin_m
-        self._rasters: dict[Location, Raster] = {}
-        self._exits = ExitStack()
+    def __init__(self, scene: Scene, files: SceneFiles, margin_m: float) -> None:
+        self._scene, self._files, self._margin_m = scene, files, margin_m
+        self._sees_ground = np.array([band in BANDS for band in scene.bands])
 
-    def close(self) -> None:
-        self._exits.close()
-
-    def clips(self, grids: Sequence[Grid]) -> list[tuple[Cover, bytes]]:
-        skies = dict(zip(grids, self._skies(grids), strict=True))
-        clips = {grid: _without_bands(sky) for grid, sky in skies.items() if not sky.clear.any()}
-        clear = [grid for grid in grids if grid not in clips]
-        offsets = dict.fromkeys(clear, 0.0)
+    def clips(self, grids: tuple[Grid, ...]) -> list[Clip]:
+        skies = list(self._skies(grids))
+        clips = {at: _without_bands(sky) for at, sky in enumerate(skies) if not sky.clear.any()}
+        offsets = {at: 0.0 for at in range(len(grids)) if at not in clips}
         if self._scene.offset_is_unsure:
-            for grid, holds in zip(clear, self.holds_offset(clear), strict=True):
-                offsets[grid] = reflectance.ESA_OFFSET if holds else 0.0
+            verdicts = self.holds_offset([grids[at] for at in offsets])
+            for at, holds in zip(list(offsets), verdicts, strict=True):
                 if holds is None:
-                    clips[grid] = Cover.UNSURE, pack_clip({})
-            clear = [grid for grid in clear if grid not in clips]
-        for grid, numbers in zip(clear, self._numbers(self._scene.bands, clear), strict=True):
-            clips[grid] = self._clip(numbers, skies[grid], offsets[grid])
-        return [clips[grid] for grid in grids]
+                    clips[at] = Cover.UNSURE, EMPTY_CLIP
+                    del offsets[at]
+                elif holds:
+                    offsets[at] = reflectance.ESA_OFFSET
+        laid = self._numbers(self._scene.bands, Areas(grids, list(offsets)))
+        for (at, offset), numbers in zip(offsets.items(), laid, strict=True):
+            clips[at] = self._clip(numbers, skies[at], offset)
+        return [clips[at] for at in range(len(grids))]
 
-    def holds_offset(self, grids: Sequence[Grid]) -> list[bool | None]:
+    def holds_offset(self, grids: list[Grid]) -> list[bool | None]:
         """Judged around each grid alone, so that the verdict does not depend on other fields."""
-        bands = [band for band in self._scene.bands if band in (*reflectance.VISIBLE, "B08", "B8A")]
-        areas = [widened(grid, _NEIGHBOURHOOD_M) for grid in grids]
+        bands = [band for band in self._scene.bands if band in reflectance.OFFSET_BANDS]
+        if not bands:
+            return [None] * len(grids)
+        areas = tuple(widened(grid, _NEIGHBOURHOOD_M) for grid in grids)
+        laid = self._numbers(bands, Areas(areas, range(len(areas))))
         verdicts = []
-        for sky, numbers in zip(self._skies(areas), self._numbers(bands, areas), strict=True):
-            scales = self._scales(numbers)
-            verdicts.append(
-                reflectance.holds_offset(
-                    {
-                        band: values[sky.clear] * (scales[band] / reflectance.DN_SCALE)
-                        for band, values in numbers.items()
-                    }
-                )
-            )
+        for sky, numbers in zip(self._skies(areas), laid, strict=True):
+            scales = _scales([self._encoding(band) for band in bands], numbers)
+            counts = numbers[:, sky.clear] * (scales / reflectance.DN_SCALE)[:, None]
+            verdicts.append(reflectance.holds_offset(dict(zip(bands, counts, strict=True))))
         return verdicts
 
-    def _clip(self, numbers: dict[str, NDArray], sky: Sky, offset: float) -> tuple[Cover, bytes]:
-        """`offset` is for the bands whose metadata leaves it open."""
-        names = self._scene.bands
-        values = np.array([numbers[band] for band in names])
-        missing = np.isnan(values)
-        present = ~missing.all(axis=(1, 2))
-        needed = present & np.isin(names, BANDS)
-        sky = sky & Sky(*[~missing[needed].any(axis=0) & needed.any()] * 2)
+    def _clip(self, numbers: NDArray[np.float32], sky: Sky, unstated_offset: float) -> Clip:
+        bands, encodings = self._scene.bands, self._encodings
+        scales, missing = _scales(encodings, numbers), np.isnan(numbers)
+        if missing.any():
+            present = ~missing.all(axis=(1, 2))
+            needed = present & self._sees_ground
+            complete = ~missing[needed].any(axis=0) & needed.any()
+            sky &= Sky(complete, complete)
+            numbers, scales = numbers[present], scales[present]
+            bands, encodings = [*compress(bands, present)], [*compress(encodings, present)]
         if not sky.clear.any():
             return _without_bands(sky)
-        values[:, ~sky.clear] = np.nan
-        scales, bands, offsets = self._scales(numbers), {}, []
-        for band, layer in zip(np.compress(present, names).tolist(), values[present], strict=True):
-            stated = self._encoding(band).offset
-            offsets.append(offset if stated is None else stated)
-            bands[band] = layer * scales[band] + offsets[-1]
-        whole = sky.seen.all() and present.all()
-        return Cover.WHOLE if whole else Cover.PART, pack_clip(bands, offsets=offsets)
+        offsets = [unstated_offset if each.offset is None else each.offset for each in encodings]
+        numbers *= scales.astype(np.float32)[:, None, None]
+        numbers += np.array(offsets, np.float32)[:, None, None]
+        if not sky.clear.all():
+            numbers[:, ~sky.clear] = np.nan
+        whole = sky.seen.all() and bands == self._scene.bands
+        return Cover.WHOLE if whole else Cover.PART, pack_clip(bands, numbers, offsets=offsets)
 
-    def _scales(self, numbers: dict[str, NDArray]) -> dict[str, float]:
-        scales = {band: self._encoding(band).scale for band in numbers}
-        unstated = [numbers[band] for band, scale in scales.items() if scale is None]
-        by_range = reflectance.scale_by_range(np.array(unstated)) if unstated else 1.0
-        return {band: scale or by_range for band, scale in scales.items()}
+    @functools.cached_property
+    def _encodings(self) -> list[Encoding]:
+        return [self._encoding(band) for band in self._scene.bands]
 
-    def _encoding(self, band: str) -> reflectance.Encoding:
-        location, number, encoding = self._scene.layers[band]
-        return (
-            encoding
-            if encoding.scale
-            else reflectance.or_tagged(encoding, self._rasters[location].tagged(number))
-        )
+    def _encoding(self, band: str) -> Encoding:
+        stated = self._scene.layers[band].encoding
+        return stated if stated.scale else reflectance.or_tagged(stated, self._files.tagged(band))
 
-    def _skies(self, grids: Sequence[Grid]) -> Iterator[Sky]:
+    def _skies(self, grids: tuple[Grid, ...]) -> Iterator[Sky]:
         masks = [name for name in MASKS if name in self._scene.layers]
-        areas = [widened(grid, self._margin_m) for grid in grids]
-        for grid, patches in zip(grids, self._patches(masks, areas), strict=True):
-            sky = Sky.unmasked(grid)
-            for patch in patches:
-                for mask, values in zip(patch.names, patch.values, strict=True):
-                    sky &= sky_from(mask, values, patch.sampler, self._margin_m)
-            yield sky
-
-    def _numbers(self, bands: list[str], grids: Sequence[Grid]) -> Iterator[dict[str, NDArray]]:
-        """For each grid, the stored numbers of `bands` laid on it, with NaN for no data."""
-        for patches in self._patches(bands, grids):
-            numbers: dict[str, NDArray] = {}
-            for names, values, nodata, laying in patches:
-                laid = laying.bilinear(values, reflectance.measured(values, nodata))
-                numbers.update(zip(names, laid, strict=True))
-            yield numbers
-
-    def _patches(self, names: list[str], grids: Sequence[Grid]) -> Iterator[list[_Patch]]:
-        """Read `names` around all the grids at once, and give them grid by grid."""
-        files = defaultdict(list)
-        for name in names if grids else ():
-            files[self._scene.layers[name].location].append(name)
-        self._run([partial(self._open, place) for place in files if place not in self._rasters])
-
-        samplers: dict[Lattice, list[Sampler]] = {}
-        alike = defaultdict(list)
-        tasks = []
-        for location, layers in files.items():
-            raster = self._rasters[location]
-            if raster.lattice not in samplers:
-                samplers[raster.lattice] = [sampler(grid, raster.lattice) for grid in grids]
-            boxes = [laying.box for laying in samplers[raster.lattice] if laying.within.any()]
-            arrays, reads = raster.plan([self._scene.layers[n].number for n in layers], boxes)
-            alike[raster.lattice, raster.nodata].append((layers, iter(arrays)))
-            tasks += reads
-        self._run(tasks)
-
-        for at in range(len(grids)):
-            yield [
-                _patch(parts, nodata, samplers[lattice][at])
-                for (lattice, nodata), parts in alike.items()
+        areas = Areas(grids, range(len(grids)), self._margin_m)
+        for grid, patches in zip(grids, self._files.patches(masks, areas), strict=True):
+            skies = [
+                sky_from(mask, values, patch.sampler, self._margin_m)
+                for patch in patches
+                for mask, values in zip(patch.names, patch.values, strict=True)
             ]
+            yield functools.reduce(operator.and_, skies) if skies else Sky.unmasked(grid)
 
-    def _open(self, location: Location) -> None:
-        self._rasters[location] = self._exits.enter_context(closing(self._access.open(location)))
-
-    def _run(self, tasks: Sequence[Callable[[], T]]) -> list[T]:
-        return self._access.together(tasks) if self._scene.is_remote else [task() for task in tasks]
-
-
-def _patch(
-    parts: list[tuple[list[str], Iterator[NDArray]]], nodata: float | None, laying: Sampler
-) -> _Patch:
-    names = [name for layers, _ in parts for name in layers]
-    if laying.within.any():
-        values = np.concatenate([next(arrays) for _, arrays in parts])
-    else:
-        top, left, bottom, right = laying.box
-        values = np.zeros((len(names), bottom - top, right - left), np.uint16)
-    return _Patch(names, values, nodata, laying)
+    def _numbers(self, bands: list[str], areas: Areas) -> Iterator[NDArray[np.float32]]:
+        """For each area, the stored numbers of `bands` laid on it, with NaN for no data."""
+        for patches in self._files.patches(bands, areas):
+            laid = [
+                sampler.bilinear(values, reflectance.measured(values, nodata))
+                for _, values, nodata, sampler in patches
+            ]
+            names = [name for patch in patches for name in patch.names]
+            numbers = np.concatenate(laid) if len(laid) > 1 else laid[0]
+            yield numbers if names == bands else numbers[[names.index(band) for band in bands]]
 
 
-def _without_bands(sky: Sky) -> tuple[Cover, bytes]:
+def _scales(encodings: list[Encoding], numbers: NDArray) -> NDArray[np.float64]:
+    """Each band's stated scale, or else the one that the range of such bands' numbers shows."""
+    unstated = [each.scale is None for each in encodings]
+    by_range = reflectance.scale_by_range(numbers[unstated]) if any(unstated) else 1.0
+    return np.array([each.scale or by_range for each in encodings])
+
+
+def _without_bands(sky: Sky) -> Clip:
     cover = Cover.CLOUD if sky.seen.all() else Cover.PART if sky.seen.any() else Cover.NONE
-    return cover, pack_clip({})
+    return cover, EMPTY_CLIP

@@ -20,8 +20,10 @@ T = TypeVar("T")
 DN_SCALE = 1e-4
 ESA_OFFSET = -0.1
 FIRST_BASELINE_WITH_OFFSET = 4.0
-VISIBLE = ("B02", "B03", "B04")
+OFFSET_BANDS = ("B02", "B03", "B04", "B08", "B8A")
+"""Those that `holds_offset` looks at."""
 
+_VISIBLE = OFFSET_BANDS[:3]
 _FIRST_DAY_WITH_OFFSET = dt.date(2022, 1, 25)
 _SATURATED = 65535
 _HIGHEST_FILL = -9999
@@ -118,8 +120,9 @@ def measured(numbers: NDArray, nodata: float | None = None) -> NDArray[np.bool_]
 
 def scale_by_range(numbers: NDArray) -> float:
     """For numbers with no stated scale: they are either reflectance or 10000 times it."""
-    real = numbers[measured(numbers)]
-    return DN_SCALE if real.size and np.median(real) > _HIGHEST_FRACTION else 1.0
+    real = measured(numbers)
+    large = real & (numbers > _HIGHEST_FRACTION)
+    return DN_SCALE if 2 * np.count_nonzero(large) > np.count_nonzero(real) else 1.0
 
 
 def holds_offset(bands: Mapping[str, NDArray]) -> bool | None:
@@ -128,7 +131,7 @@ def holds_offset(bands: Mapping[str, NDArray]) -> bool | None:
     With it, hardly any number is under 1000. Without it, green plants are far under 1000 in
     blue and red. Bare soil and cloud can be over 1000 either way.
     """
-    visible = [bands[name] for name in VISIBLE if name in bands]
+    visible = [bands[name] for name in _VISIBLE if name in bands]
     if not visible:
         return None
     darkest = np.min(visible, axis=0)

@@ -5,14 +5,12 @@ import math
 import re
 from collections.abc import Sequence
 
-import rasterio
 from defusedxml import ElementTree
 
 from yieldcast.core.errors import InputError
 from yieldcast.imagery import naming, reflectance
 from yieldcast.imagery.contents import Band, Member, Part, bounds_of
-from yieldcast.imagery.rasters import crs_of, lattice_of, on_disk
-from yieldcast.imagery.scene import Location
+from yieldcast.imagery.headers import read_header
 from yieldcast.imagery.series import ALL_BANDS, BANDS
 
 _IMAGE = re.compile(r"/IMG_DATA/.*_(B\w\w|SCL)_([126]0)m\.(?i:jp2|tiff?)$")
@@ -53,8 +51,7 @@ def describe_product(
             bands.append(Band(image[1], member.href, "", 1, encoding, int(image[2])))
     if not bands:
         raise InputError("it has no images under GRANULE/*/IMG_DATA. Download the whole product")
-    with on_disk(), rasterio.open(bands[0].href, sharing=False) as file:
-        lattice = lattice_of(Location(bands[0].href), crs_of(file), file.transform, file.shape)
+    lattice = read_header(bands[0].href).lattice
     day = _day(stated("PRODUCT_START_TIME"), name)
     overpass = product.overpass if product else ""
     return [Part(name, name, day, bounds_of(lattice), bands, overpass, baseline)]

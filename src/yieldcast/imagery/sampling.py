@@ -1,6 +1,6 @@
 """Laying a raster's pixels on a field's grid, centre to centre."""
 
-import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +20,8 @@ class Lattice(NamedTuple):
     """Where a raster's pixels lie."""
 
     crs: int | str
-    transform: Affine
+    transform: tuple[float, ...]
+    """The six coefficients of an `Affine`."""
     shape: tuple[int, int]
 
 
@@ -43,12 +44,17 @@ class _Axis:
         if self.share.any():
             self.sides.append((high - self.start, self.share))
 
+    def counts_up(self, axis: int) -> bool:
+        """Whether the centres along `axis` are the raster's own, one for one."""
+        steps = np.expand_dims(np.arange(self.stop - self.start), 1 - axis)
+        return len(self.sides) == 1 and np.array_equal(self.nearest, steps)
+
 
 class Sampler:
     """Takes a grid's values from the part `box` of a raster. Arrays end in rows and columns."""
 
     def __init__(self, grid: Grid, lattice: Lattice) -> None:
-        a, b, c, d, e, f = (~lattice.transform)[:6]
+        a, b, c, d, e, f = (~Affine(*lattice.transform))[:6]
         if lattice.crs == grid.epsg and b == d == 0:
             # Each axis then needs one line of positions, which broadcasts against the other.
             columns, rows = a * grid.x[None, :] + c, e * grid.y[:, None] + f
@@ -58,13 +64,17 @@ class Sampler:
         self._rows, self._columns = _Axis(rows, lattice.shape[0]), _Axis(columns, lattice.shape[1])
         self.within = self._rows.within & self._columns.within
         self.box: Box = self._rows.start, self._columns.start, self._rows.stop, self._columns.stop
+        self.overlaps, self._covers = bool(self.within.any()), bool(self.within.all())
+        self._is_aligned = self._rows.counts_up(axis=0) and self._columns.counts_up(axis=1)
 
     def nearest(self, values: NDArray) -> NDArray:
+        if self._is_aligned:
+            return values
         return _at(values, self._rows.nearest, self._columns.nearest)
 
     def bilinear(self, values: NDArray, real: NDArray[np.bool_]) -> NDArray[np.float32]:
         """Interpolated among `real` neighbours only. NaN where the nearest pixel is not real."""
-        if real.all() and self.within.all():
+        if self._covers and real.all():
             return self.blend(values)
         totals, weights = self.blend(np.where(real, values, 0)), self.blend(real)
         known = self.nearest(real) & self.within
@@ -73,6 +83,8 @@ class Sampler:
     def blend(self, values: NDArray) -> NDArray[np.float32]:
         """The weighted mean of the pixels around each centre."""
         values = values.astype(np.float32)
+        if self._is_aligned:
+            return values
         first, *others = (
             _at(values, rows, columns) * (row_weight * column_weight)
             for rows, row_weight in self._rows.sides
@@ -86,7 +98,11 @@ def _at(values: NDArray, rows: NDArray, columns: NDArray) -> NDArray:
     return values.reshape(*layers, -1).take(rows * width + columns, axis=-1)
 
 
-@functools.lru_cache(maxsize=1024)
-def sampler(grid: Grid, lattice: Lattice) -> Sampler:
-    """A tile's scenes all share a lattice, so a field's sampler serves every date."""
-    return Sampler(grid, lattice)
+def hull(boxes: Sequence[Box]) -> Box:
+    tops, lefts, bottoms, rights = zip(*boxes, strict=True)
+    return min(tops), min(lefts), max(bottoms), max(rights)
+
+
+def shape_of(box: Box) -> tuple[int, int]:
+    top, left, bottom, right = box
+    return bottom - top, right - left

@@ -3,11 +3,13 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import shapely
 
 from yieldcast.imagery.reflectance import Encoding
+from yieldcast.imagery.sampling import Lattice
 from yieldcast.imagery.series import ALL_BANDS
 
 Bounds = Sequence[float]
@@ -24,6 +26,8 @@ class Location(NamedTuple):
     epsg: int | None = None
     """What a catalogue says, for a file that lacks its own system."""
     transform: tuple[float, ...] | None = None
+    lattice: Lattice | None = None
+    """Of a plain TIFF on disk, which is then read with no need of GDAL."""
 
 
 class Layer(NamedTuple):
@@ -48,15 +52,15 @@ class Scene:
     preference: tuple[float, ...] = ()
     """Among such scenes, the lowest is the best."""
 
-    @property
+    @cached_property
     def bands(self) -> list[str]:
         return [band for band in ALL_BANDS if band in self.layers]
 
-    @property
+    @cached_property
     def offset_is_unsure(self) -> bool:
         return any(self.layers[band].encoding.offset is None for band in self.bands)
 
-    @property
+    @cached_property
     def is_remote(self) -> bool:
         return any(is_address(layer.location.href) for layer in self.layers.values())
 

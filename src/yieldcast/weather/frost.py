@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.core.http import Client, HttpError
+from yieldcast.core.errors import HttpError
+from yieldcast.core.http import Client
 from yieldcast.weather import quantities
 from yieldcast.weather.elements import NO_RAIN, RAIN_ELEMENT, usual_offset
 from yieldcast.weather.provider import Provider, converted, reading_reply

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yieldcast.core import http
-from yieldcast.core.errors import InputError, ServiceError
+from yieldcast.core.errors import HostDownError, InputError, ServiceError
 from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
 from yieldcast.core.settings.weather import WeatherSettings
@@ -106,7 +106,7 @@ class ServiceWeather:
             while True:
                 count, failure = len(due), self._round(client, due)
                 limited = getattr(failure, "status", None) == _TOO_MANY_REQUESTS
-                if not limited or len(due) == count or isinstance(failure, http.HostDownError):
+                if not limited or len(due) == count or isinstance(failure, HostDownError):
                     return self._explain(failure) if failure else None
                 time.sleep(http.PATIENCE.longest_wait)  # Until the quota for a minute is renewed.
 

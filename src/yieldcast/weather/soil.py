@@ -16,7 +16,6 @@ from yieldcast.core.grid import PIXEL_M, Grid
 from yieldcast.core.journal import notify, track
 from yieldcast.core.settings.weather import SoilSettings
 from yieldcast.core.store import Store
-from yieldcast.weather.soilgrids import topsoil
 
 Soil = dict[str, float | NDArray[np.float32]]
 
@@ -40,6 +39,8 @@ def load_soil(settings: SoilSettings, fields: Iterable[Field], store: Store) -> 
     grounds = list({field.ground: field for field in fields}.values())
     soil: dict[str, Soil] = {field.ground: {} for field in grounds}
     if settings.source:
+        from yieldcast.weather.soilgrids import topsoil  # Loads the HTTP libraries.
+
         known = topsoil(settings, (field.position for field in grounds), store.kept("soilgrids"))
         for field in grounds:
             soil[field.ground].update(known.get(field.position, {}))

@@ -1,10 +1,10 @@
-"""A GeoTIFF on a web server: its header once, then only the blocks that fields touch."""
+"""A GeoTIFF on disk or on a web server: its header once, then only the blocks that fields touch."""
 
 import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import tifffile
 from affine import Affine
@@ -25,6 +25,37 @@ _LONGEST_GAP_BYTES = 64
 _LONGEST_REQUEST_BYTES = 4 << 20
 _USER_DEFINED = 32767
 _PIXEL_IS_POINT = 2
+
+
+class _Target(NamedTuple):
+    """An array for the pixels in `box`, and which of a block's samples fill its layers."""
+
+    layers: NDArray
+    box: Box
+    samples: list[int]
+
+    def paste(self, block: NDArray, row: int, column: int) -> None:
+        """`block` is rows by columns by samples, and starts at this row and column."""
+        top, left, bottom, right = self.box
+        piece = block[max(top - row, 0) : bottom - row, max(left - column, 0) : right - column]
+        down, across = max(row - top, 0), max(column - left, 0)
+        place = self.layers[:, down : down + piece.shape[0], across : across + piece.shape[1]]
+        place[:] = piece.transpose(2, 0, 1)[self.samples]
+
+
+def open_local(location: Location) -> "Tiff":
+    file = tifffile.TiffFile(location.href)
+
+    def fetch(start: int, stop: int) -> bytes:
+        file.filehandle.seek(start)
+        return file.filehandle.read(stop - start)
+
+    return Tiff(location, file, fetch)
+
+
+def open_remote(location: Location, fetch: Fetch) -> "Tiff":
+    header = cast(IO[bytes], _Header(fetch))
+    return Tiff(location, tifffile.TiffFile(header, name="remote.tif", size=_ANY_SIZE), fetch)
 
 
 class _Header(io.RawIOBase):
@@ -52,31 +83,37 @@ class _Header(io.RawIOBase):
         return filled
 
 
-class RemoteTiff:
-    def __init__(self, location: Location, fetch: Fetch) -> None:
-        self._fetch = fetch
-        header = cast(IO[bytes], _Header(fetch))
-        self._file = tifffile.TiffFile(header, name="remote.tif", size=_ANY_SIZE)
-        page = self._page = self._file.pages.first
+class Tiff:
+    def __init__(self, location: Location, file: tifffile.TiffFile, fetch: Fetch) -> None:
+        self._file, self._fetch = file, fetch
+        page = self._page = file.pages.first
         self._decode = page.decode
         self._block = (
             (page.tilelength, page.tilewidth)
             if page.is_tiled
             else (page.rowsperstrip, page.imagewidth)
         )
+        self._has_planes = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
         shape = page.imagelength, page.imagewidth
-        self.lattice = lattice_of(location, *_position(page), shape)
+        self.lattice = location.lattice or lattice_of(location, *_position(page), shape)
         self.nodata: float | None = page.nodata
 
     def plan(
         self, numbers: Sequence[int], boxes: Sequence[Box]
     ) -> tuple[list[NDArray], list[Task]]:
-        arrays = blank(numbers, boxes, self._page.dtype)
-        wanted = defaultdict(list)
+        arrays = blank(
+            numbers, boxes, "float32" if self._page.dtype == "float16" else self._page.dtype
+        )
+        samples = [number - 1 for number in numbers]
+        wanted: dict[int, list[_Target]] = defaultdict(list)
         for array, box in zip(arrays, boxes, strict=True):
-            for layer, number in zip(array, numbers, strict=True):
-                for block in self._blocks(box, number):
-                    wanted[block].append((layer, box, number))
+            if self._has_planes:
+                for layer, plane in enumerate(samples):
+                    for block in self._blocks(box, plane):
+                        wanted[block].append(_Target(array[layer : layer + 1], box, [0]))
+            else:
+                for block in self._blocks(box, 0):
+                    wanted[block].append(_Target(array, box, samples))
         return arrays, [partial(self._read, run, wanted) for run in self._runs(list(wanted))]
 
     def tagged(self, number: int) -> tuple[float, float]:
@@ -90,10 +127,9 @@ class RemoteTiff:
     def close(self) -> None:
         self._file.close()
 
-    def _blocks(self, box: Box, number: int) -> list[int]:
+    def _blocks(self, box: Box, plane: int) -> list[int]:
         (height, width), (rows, columns) = self._block, self.lattice.shape
         down, across = -(-rows // height), -(-columns // width)
-        plane = number - 1 if self._page.planarconfig == tifffile.PLANARCONFIG.SEPARATE else 0
         top, left, bottom, right = box
         return [
             (plane * down + row) * across + column
@@ -118,7 +154,7 @@ class RemoteTiff:
             run_stop = stop
         return runs
 
-    def _read(self, run: list[int], wanted: dict[int, list[tuple[NDArray, Box, int]]]) -> None:
+    def _read(self, run: list[int], wanted: dict[int, list[_Target]]) -> None:
         first, last = self._span(run[0])[0], self._span(run[-1])[1]
         data = self._fetch(first, last)
         if len(data) < last - first:
@@ -126,19 +162,11 @@ class RemoteTiff:
         for block in run:
             start, stop = self._span(block)
             pixels, (_, _, row, column, _), _ = self._decode(
-                data[start - first : stop - first], block
+                data[start - first : stop - first], block, jpegtables=self._page.jpegtables
             )
             assert pixels is not None
-            for layer, box, number in wanted[block]:
-                sample = number - 1 if pixels.shape[-1] > 1 else 0
-                _paste(pixels[0, :, :, sample], row, column, layer, box)
-
-
-def _paste(block: NDArray, row: int, column: int, layer: NDArray, box: Box) -> None:
-    top, left, bottom, right = box
-    piece = block[max(top - row, 0) : bottom - row, max(left - column, 0) : right - column]
-    down, across = max(row - top, 0), max(column - left, 0)
-    layer[down : down + piece.shape[0], across : across + piece.shape[1]] = piece
+            for target in wanted[block]:
+                target.paste(pixels[0], row, column)
 
 
 def _position(page: tifffile.TiffPage) -> tuple[int | None, Affine | None]:
