@@ -6,7 +6,7 @@ patches with GDAL, turn the pixels into polygons, and clip them to the boundary.
 
 import datetime as dt
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import geopandas as gpd
@@ -24,7 +24,6 @@ from benchmarks.harness import (
     time_call,
     time_command,
 )
-from yieldcast.api.init import survey
 from yieldcast.api.opening import open_inputs
 from yieldcast.core.fields import Field
 from yieldcast.core.grid import LON_LAT, PIXEL_HA, PIXEL_M, reproject
@@ -60,20 +59,21 @@ def _on_real_harvests(project: Path) -> Iterator[Comparison]:
         with open_inputs(project, DAY, out) as inputs:
             surfaces = list(harvest_surfaces(inputs, OPTIONS))
     yield _compared("Zones, 24 Bavarian harvests", surfaces)
-    yield Comparison("Survey of the Bavarian folder", time_call(lambda: survey(project)))
 
 
 def _compared(work: str, surfaces: list[Surface]) -> Comparison:
-    def ours() -> list[gpd.GeoDataFrame]:
-        result = prescribe(surfaces, OPTIONS, DAY)
-        return [result.zones.iloc[rows] for _, rows in result.boundaries[:50]]
+    def ours() -> gpd.GeoDataFrame:
+        return prescribe(surfaces, OPTIONS, DAY).zones
 
-    def theirs() -> list[gpd.GeoDataFrame]:
-        drawn = [_recipe(surface) for surface in surfaces]
-        return [gpd.GeoDataFrame(zones, columns=["class", "geometry"]) for zones in drawn[:50]]
+    def theirs() -> gpd.GeoDataFrame:
+        rows = [(one.field.name, *zone) for one in surfaces for zone in _recipe(one)]
+        names, classes, shapes = zip(*rows, strict=True)
+        return gpd.GeoDataFrame(
+            {"field": names, "class": classes}, geometry=list(shapes), crs=LON_LAT
+        )
 
-    repeats = 3 if len(surfaces) < 100 else 1
-    note = f"{_judged(ours, surfaces)}; the peer's: {_judged(theirs, surfaces)}"
+    repeats = 7 if len(surfaces) < 100 else 2
+    note = f"{_judged(ours(), surfaces)}; the peer's: {_judged(theirs(), surfaces)}"
     return Comparison(work, time_call(ours, repeats), PEER, time_call(theirs, repeats), note)
 
 
@@ -94,10 +94,11 @@ def _recipe(surface: Surface) -> list[tuple[int, shapely.Geometry]]:
     return [(ranks[place], part) for place, part in clipped if part.area > 0]
 
 
-def _judged(draw: Callable[[], list[gpd.GeoDataFrame]], surfaces: list[Surface]) -> str:
+def _judged(table: gpd.GeoDataFrame, surfaces: list[Surface]) -> str:
     """How much of the variance within fields the classes explain, and the undersized zones."""
     explained, small, count = [], 0, 0
-    for zones, surface in zip(draw(), surfaces, strict=False):
+    for surface in surfaces[:50]:
+        zones = table[table["field"] == surface.field.name]
         known = np.isfinite(surface.values)
         values = surface.values[known]
         x, y = (axis[known] for axis in surface.field.grid.centres(LON_LAT))

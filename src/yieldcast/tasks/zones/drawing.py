@@ -51,9 +51,11 @@ def draw_zones(
     shares[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN][known] = values[known] / values[known].mean()
     known = np.isfinite(shares)
     smooth = _smoothed(shares, known)
-    if is_flat(smooth[known]):
+    ordered = np.sort(smooth[known].astype(np.float32))
+    low, high = ordered[_inner_ends(len(ordered))]
+    if high - low < FLAT_SPREAD:
         return _undivided(field, classes)
-    levels = _levels(_without_tails(smooth[known]), classes, breaks)
+    levels = _levels(ordered.clip(low, high).astype(float), classes, breaks)
     shapes = _cut(field, grid, smooth, levels)
     faces = measure(shapes, grid, np.where(known, shares, smooth))
     merged = merge(faces, levels, min_area_ha * 10_000)
@@ -67,14 +69,15 @@ def is_flat(values: NDArray) -> bool:
     values = values[np.isfinite(values)]
     if not len(values) or values.mean() <= 0:
         return True
-    ordered = _without_tails(values)
-    return bool(ordered[-1] - ordered[0] < FLAT_SPREAD * values.mean())
+    ends = _inner_ends(len(values))
+    low, high = np.partition(values, ends)[ends]
+    return bool(high - low < FLAT_SPREAD * values.mean())
 
 
-def _without_tails(values: NDArray) -> NDArray:
-    """In order, with the extremes drawn in."""
-    ordered, tail = np.sort(values), int(_TAIL * len(values))
-    return ordered.clip(ordered[tail], ordered[-1 - tail])
+def _inner_ends(count: int) -> list[int]:
+    """Among so many values in order, the places of the first and last that are no extremes."""
+    tail = int(_TAIL * count)
+    return [tail, count - 1 - tail]
 
 
 def _joined(faces: NDArray[np.object_]) -> shapely.Polygon:
@@ -124,7 +127,7 @@ def _levels(ordered: NDArray, classes: int, breaks: Breaks) -> NDArray:
 def _cut(field: Field, grid: Grid, smooth: NDArray, levels: NDArray) -> NDArray[np.object_]:
     """The faces, in longitude and latitude, where the boundary's own edges are straight."""
     tracer = contourpy.contour_generator(grid.x, grid.y, smooth, line_type="Separate")
-    lines = [line for level in np.unique(levels) for line in tracer.lines(level)]
+    lines = [line for level in dict.fromkeys(levels) for line in tracer.lines(level)]
     contours = shapely.multilinestrings([shapely.linestrings(line) for line in lines])
     contours = shapely.simplify(contours, _SIMPLIFY_M, preserve_topology=False)
     noded = shapely.union(field.geometry.boundary, reproject(contours, grid.epsg, LON_LAT))

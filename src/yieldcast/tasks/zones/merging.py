@@ -44,9 +44,9 @@ def merge(faces: Faces, levels: NDArray, min_area_m2: float) -> list[Region]:
 def _absorptions(pairs: NDArray, unfit: NDArray, area: NDArray, mean: NDArray) -> NDArray:
     """Each unfit region with its most similar neighbour, unless a smaller one should go first."""
     one, other = np.concatenate([pairs, pairs[:, ::-1]]).T
-    waiting = one[unfit[other] & (area[other] < area[one])]
-    ready = unfit[one] & ~np.isin(one, waiting)
-    one, other = one[ready], other[ready]
+    ready = unfit.copy()
+    ready[one[unfit[other] & (area[other] < area[one])]] = False
+    one, other = one[ready[one]], other[ready[one]]
     order = np.argsort(np.abs(mean[one] - mean[other]), kind="stable")
     nearest = order[np.unique(one[order], return_index=True)[1]]
     return np.column_stack([one[nearest], other[nearest]])

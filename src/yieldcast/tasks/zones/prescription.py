@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import geopandas as gpd
 import pandas as pd
@@ -52,27 +53,36 @@ class Prescription:
 def prescribe(
     surfaces: Iterable[Surface], options: ZoneOptions, as_of: dt.date, simulated: bool = False
 ) -> Prescription:
-    rows: list[dict[str, object]] = []
+    rows: list[dict[str, Any]] = []
     boundaries = []
     with collecting() as notices:
         for surface in track(surfaces, "Drawing zones"):
-            zones = _zoned(surface, options)
+            zones = draw_zones(
+                surface.field,
+                surface.values,
+                len(options.rates),
+                options.min_area_ha,
+                options.breaks,
+            )
             _tell_of_unused_rates(surface, zones, options)
             boundaries.append((surface.field, slice(len(rows), len(rows) + len(zones))))
             rows += [_row(surface, n, zone, options) for n, zone in enumerate(zones, start=1)]
     if not rows:
         when = f"in season {options.season}" if options.season else f"as of {as_of}"
         raise InputError(f"No field that was asked for has a boundary to zone {when}.")
-    table = gpd.GeoDataFrame(rows, crs=LON_LAT).astype({"season": "Int64"})
-    return Prescription(as_of, options.rates, options.unit, table, boundaries, notices, simulated)
+    return Prescription(
+        as_of, options.rates, options.unit, _table(rows), boundaries, notices, simulated
+    )
 
 
-def _zoned(surface: Surface, options: ZoneOptions) -> list[Zone]:
-    classes = len(options.rates)
-    return draw_zones(surface.field, surface.values, classes, options.min_area_ha, options.breaks)
+def _table(rows: list[dict[str, Any]]) -> gpd.GeoDataFrame:
+    columns: dict[str, Any] = {name: [row[name] for row in rows] for name in rows[0]}
+    columns["season"] = pd.array(columns["season"], "Int64")
+    shapes = gpd.array.from_shapely(columns.pop("geometry"), LON_LAT)
+    return gpd.GeoDataFrame(columns, geometry=shapes)
 
 
-def _row(surface: Surface, number: int, zone: Zone, options: ZoneOptions) -> dict[str, object]:
+def _row(surface: Surface, number: int, zone: Zone, options: ZoneOptions) -> dict[str, Any]:
     rate, unit = options.rates[zone.rank], options.unit
     return {
         "field": surface.field.name,
