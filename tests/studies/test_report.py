@@ -44,7 +44,7 @@ def test_the_command_writes_every_table_and_figure(method, figures, command, tmp
         (["one-date", "pixels.csv"], "Choose from single-date, multi-date, farm-scale"),
         (["farm-scale", "pixels.csv"], "takes a project"),
         (["multi-date", "absent.csv"], "no such file"),
-        (["multi-date", ".", "--target", "yield"], "are for tables"),
+        (["multi-date", ".", "--target", "yield"], "are for a table"),
     ],
 )
 def test_bad_input_ends_with_a_message(arguments, message, command, tmp_path, monkeypatch):

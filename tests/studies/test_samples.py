@@ -61,11 +61,17 @@ def test_seasons_are_harvest_years_and_rows_with_no_yield_are_left_out():
     assert list(read(table).rows["season"]) == [2021, 2022] * 9
 
 
+def test_groups_go_by_the_names_that_a_forecast_takes():
+    table = pixel_table(seasons=(2022, 2023))
+    rows = read(table.rename(columns={"plot": "Field name", "harvest": "Harvest year"})).rows
+    assert (rows["field"].nunique(), set(rows["season"])) == (24, {2022, 2023})
+
+
 @pytest.mark.parametrize(
     ("table", "named", "message"),
     [
         (pixel_table().drop(columns="yield_t_ha"), {}, "--target"),
-        (pixel_table(), {"target": "harvest", "season": "harvest"}, "cannot be the target"),
+        (pixel_table(), {"target": "harvest", "season": "harvest"}, "cannot have two roles"),
         (pixel_table(), {"field": "parcel"}, "no column 'parcel'"),
         (pixel_table().head(9), {}, "9 rows to learn from"),
         (pixel_table().assign(yield_t_ha=5), {}, "every yield is the same"),
@@ -73,7 +79,7 @@ def test_seasons_are_harvest_years_and_rows_with_no_yield_are_left_out():
         (
             with_columns("B4").assign(season="wet"),
             {},
-            "row 1, column 'season': 'wet' is not a year",
+            "row 1, column 'season': 'wet' is not a season",
         ),
         (with_columns().assign(soil="clay"), {}, "nothing to learn from"),
     ],

@@ -80,6 +80,11 @@ def test_any_table_of_numbers_can_be_studied_and_says_what_it_lacks():
     ]
 
 
+def test_fields_in_a_data_frames_index_are_held_out():
+    result = study("single-date", PLANTED.set_index("plot").rename_axis("field"), learners="knn")
+    assert "whole fields held out (24 in 5 folds)" in result.summary[1]
+
+
 def test_one_field_with_nearly_every_row_cannot_be_held_out():
     with pytest.raises(InputError, match="largest field leaves only 2 of the rows"):
         run(PLANTED.assign(plot=PLANTED.index < 2))

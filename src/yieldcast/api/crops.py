@@ -10,6 +10,7 @@ from yieldcast.api.opening import open_inputs
 from yieldcast.core.dates import DayLike
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.section import Section
+from yieldcast.core.workers import on_processes
 from yieldcast.tasks.crops.lessons import crop_settings
 from yieldcast.tasks.crops.mapping import map_crops
 from yieldcast.tasks.crops.result import CropMap
@@ -50,7 +51,7 @@ def crops(
         The fields as a GeoDataFrame, with the scores and the doubtful declarations.
     """
     choices = {"learn_from": learn_from, "classifier": classifier, "match_areas": match_areas}
-    with open_inputs(project, as_of, out) as inputs:
+    with on_processes(), open_inputs(project, as_of, out) as inputs:
         sections = {
             "crops": _chosen(crop_settings(inputs), choices),
             "forecast": _chosen(inputs.project.forecast, {"seed": seed}),

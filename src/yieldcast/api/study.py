@@ -7,14 +7,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from yieldcast.api.opening import open_inputs
+from yieldcast.api.opening import (
+    Source,
+    names_a_project,
+    open_inputs,
+    open_table,
+    refuse_table_options,
+)
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import collecting
 from yieldcast.core.names import fold
-from yieldcast.core.settings.project import is_project
 from yieldcast.core.table import Table
-from yieldcast.core.tables import read_table
+from yieldcast.core.workers import on_processes
 from yieldcast.tasks.inputs import Inputs
 from yieldcast.tasks.studies.multi_date import multi_date
 from yieldcast.tasks.studies.multi_date_report import multi_date_report
@@ -32,7 +37,7 @@ SINGLE_DATE, MULTI_DATE, FARM_SCALE = METHODS = ("single-date", "multi-date", "f
 
 def study(
     method: str,
-    source: str | Path | pd.DataFrame,
+    source: Source,
     *,
     out: str | Path | None = None,
     as_of: DayLike = None,
@@ -99,23 +104,19 @@ def study(
         published_features=published_features,
     )
     columns = Columns(target, field, season)
-    with collecting() as notices:
-        if isinstance(source, pd.DataFrame):
-            result = _of_table(method, Table("The data frame", source), columns, options, as_of)
-        elif is_project(source):
-            if any(columns):
-                raise InputError(
-                    f"{source} is a project. --target, --field and --season are for tables."
-                )
+    with on_processes(), collecting() as notices:
+        if names_a_project(source):
+            refuse_table_options(*columns)
             with open_inputs(source, as_of, out) as inputs:
-                result, out = _of_project(method, inputs, options), inputs.project.out_folder(out)
+                result = _of_project(method, inputs, options)
+            folder = inputs.project.out_folder(out)
         else:
-            result = _of_table(method, read_table(Path(source)), columns, options, as_of)
-            out = out or Path(source).parent / "out"
+            table, folder = open_table(source, out)
+            result = _of_table(method, table, columns, options, as_of)
     result = replace(result, notices=notices)
-    if out is None:
+    if isinstance(source, pd.DataFrame) and out is None:
         return result
-    return replace(result, report=write_study(result, Path(out).absolute() / "studies" / method))
+    return replace(result, report=write_study(result, folder / "studies" / method))
 
 
 def _method(spelling: str) -> str:

@@ -62,29 +62,31 @@ class SpearmanPruner(_ColumnStep):
     def fit(self, X: Features, y: ArrayLike) -> Self:
         table = as_table(X)
         self.given_ = list(table.columns)
-        target = pd.DataFrame(np.asarray(y, float), table.index)
         # Ranking once is exact without gaps, and many times quicker than ranking every pair.
-        rho = pd.concat([table, target], axis=1).rank().corr()
-        self.correlations_, with_target = rho.iloc[:-1, :-1], rho.iloc[:-1, -1]
-        varying = [name for name in table if table[name].nunique() > 1] or self.given_[:1]
-        strength = with_target.abs().fillna(0).round(12)
-        kept: list[str] = []
-        rivals = {}
-        for name in sorted(varying, key=lambda name: (*self._rank(name), -strength[name])):
-            alike = self.correlations_.loc[name, kept].abs()
-            if name in self.keep or not (alike > self.threshold).any():
-                kept.append(name)
+        rho = pd.DataFrame(np.column_stack([table, y]), dtype=float).rank().corr().to_numpy()
+        between, with_target = rho[:-1, :-1], rho[:-1, -1]
+        varying = np.flatnonzero(np.isfinite(between.diagonal())).tolist() or [0]
+        strength = np.nan_to_num(np.abs(with_target)).round(12)
+        kept: list[int] = []
+        rivals = np.full(len(between), None)
+        rho_with_rival = np.full(len(between), np.nan)
+        for place in sorted(varying, key=lambda at: (*self._rank(self.given_[at]), -strength[at])):
+            alike = np.nan_to_num(np.abs(between[place, kept]))
+            if self.given_[place] in self.keep or not (alike > self.threshold).any():
+                kept.append(place)
             else:
-                rivals[name] = alike.idxmax()
-        self.columns_ = [name for name in table if name in kept]
+                rival = kept[alike.argmax()]
+                rivals[place], rho_with_rival[place] = self.given_[rival], between[place, rival]
+        self.columns_ = [self.given_[place] for place in sorted(kept)]
+        self.correlations_ = pd.DataFrame(between, table.columns, table.columns)
         self.decisions_ = pd.DataFrame(
             {
                 "rho_with_target": with_target,
-                "kept": with_target.index.isin(kept),
-                "dropped_for": pd.Series(rivals, dtype=object),
-                "rho_with_it": {n: self.correlations_.loc[n, r] for n, r in rivals.items()},
+                "kept": table.columns.isin(self.columns_),
+                "dropped_for": rivals,
+                "rho_with_it": rho_with_rival,
             },
-            with_target.index,
+            table.columns,
         )
         return self
 

@@ -11,6 +11,7 @@ import pandas as pd
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from yieldcast.tasks.studies.charts import (
@@ -40,9 +41,10 @@ def chart_files(chart: Chart) -> dict[str, bytes]:
     # Journals refuse Matplotlib's default Type 3 fonts.
     with mpl.rc_context({"pdf.fonttype": 42}), figure(PAGE_INCHES, 3) as drawn:
         _draw(chart, drawn)
-        image = render(drawn, "png", PRINT_DPI)
-        drawn.set_layout_engine("none")  # The layout is settled, and is most of the cost.
-        return {"png": image, "pdf": render(drawn, "pdf", PRINT_DPI)}
+        # While a figure has a layout engine, each file costs a second drawing.
+        ConstrainedLayoutEngine().execute(drawn)
+        drawn.set_layout_engine(None)
+        return {kind: render(drawn, kind, PRINT_DPI) for kind in ("png", "pdf")}
 
 
 @functools.singledispatch

@@ -2,10 +2,10 @@
 
 import datetime as dt
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,19 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.seasons import Window
 from yieldcast.core.workers import each
-from yieldcast.tasks.forecast.measured import logged_units, recorded_units
+from yieldcast.imagery.archive import Stack
+from yieldcast.tasks.forecast.measured import named_units
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
 from yieldcast.tasks.studies.result import Sheet
-from yieldcast.tasks.studies.samples import FEWEST_ROWS, Moment, Samples, crop_labels, of_crop
+from yieldcast.tasks.studies.samples import (
+    DAYS_BEFORE_HARVEST,
+    FEWEST_ROWS,
+    Moment,
+    Samples,
+    crop_labels,
+    of_crop,
+)
 from yieldcast.tasks.studies.scenes import (
     ClearScenes,
     Layout,
@@ -28,9 +36,6 @@ from yieldcast.tasks.studies.scenes import (
     as_pixels,
     nearest,
 )
-from yieldcast.tasks.studies.table_samples import DAYS_BEFORE_HARVEST
-
-T = TypeVar("T")
 
 EDGE_M = 10
 REACH_DAYS = 30
@@ -49,7 +54,7 @@ class _Plot(NamedTuple):
     """What a worker needs to make one field-season's rows."""
 
     field: Field
-    stack: Any
+    stack: Stack
     yields: NDArray | float
     """The map, or the one yield of a field that is one row."""
     day: dt.date
@@ -76,15 +81,9 @@ def single_date_samples(inputs: Inputs, crop: str | None, day: dt.date | None) -
         )
         for unit, at in zip(units, wanted, strict=True)
     ]
-    found = list(_each_plot(inputs, units, spans, wanted, partial(_candidate_rows, reach=reach)))
-    clear: dict[tuple[int, str], Counter[dt.date]] = defaultdict(Counter)
-    for unit, rows in zip(units, found, strict=True):
-        clear[unit.season, unit.crop_name].update(list(rows.spectra))
-    for place, (unit, rows, at) in enumerate(zip(units, found, wanted, strict=True)):
-        fields = clear[unit.season, unit.crop_name]
-        commonest = [d for d, count in fields.items() if count == max(fields.values())]
-        own = nearest(rows.spectra, day or nearest(commonest, at, 366) or at, _STAND_IN_DAYS)
-        found[place] = rows._replace(spectra={"": rows.spectra[own]} if own else {}, days={"": own})
+    found = _each_plot(inputs, units, spans, wanted, partial(_candidate_rows, reach=reach))
+    scenes = wanted if day else _clearest_days(units, found, wanted)
+    found = [_nearest_scene(rows, scene) for rows, scene in zip(found, scenes, strict=True)]
     story.append(
         f"The scene is that of {day}."
         if day
@@ -106,7 +105,7 @@ def multi_date_samples(inputs: Inputs, crop: str | None) -> Samples:
     days = [_harvest_day(unit) for unit in units]
     lead = (max(DAYS_BEFORE_HARVEST) + REACH_DAYS + _SCREEN_DAYS) * _DAY
     spans = [Window(day - lead, day - _DAY) for day in days]
-    found = list(_each_plot(inputs, units, spans, days, _dated_rows))
+    found = _each_plot(inputs, units, spans, days, _dated_rows)
     if any(unit.harvest for unit in units):
         story += [
             "The combine records were cleaned as published, averaged on Sentinel-2's 10 m grid, "
@@ -135,10 +134,8 @@ def _measured(inputs: Inputs, crop: str | None) -> tuple[list[Unit], list[str | 
     file = inputs.project.file
     if inputs.imagery is None:
         raise InputError(f"{file} has no [imagery], and this study learns from imagery alone.")
-    logged = [next(logged_units(h)) for h in inputs.harvests if not h.being_cut]
-    recorded = [unit for unit in recorded_units(inputs) if unit.known_on and unit.boundary]
-    by_key = {unit.key: unit for unit in (*recorded, *logged)}
-    units = [by_key[key] for key in sorted(by_key)]
+    units = [unit for unit in named_units(inputs) if unit.known_on and unit.boundary]
+    units.sort(key=lambda unit: unit.key)
     if not units:
         raise InputError(f"{file}: no field with a boundary has a harvest by {inputs.as_of}.")
     chosen = of_crop(pd.Series([unit.crop or "" for unit in units]), crop, str(file))
@@ -148,6 +145,26 @@ def _measured(inputs: Inputs, crop: str | None) -> tuple[list[Unit], list[str | 
         return [replace(unit, harvest=None) for unit in units], []
     unlogged = len(units) - len(logged)
     return logged, [f"{unlogged} yields with no combine log are not used."] if unlogged else []
+
+
+def _clearest_days(
+    units: Sequence[Unit], found: Sequence[_Rows], wanted: Sequence[dt.date]
+) -> list[dt.date]:
+    """For each unit, the day on which most fields of its season and crop are clear."""
+    clear: dict[tuple[int, str], Counter[dt.date]] = defaultdict(Counter)
+    for unit, rows in zip(units, found, strict=True):
+        clear[unit.season, unit.crop_name].update(rows.spectra.keys())
+
+    def clearest(unit: Unit, at: dt.date) -> dt.date:
+        fields = clear[unit.season, unit.crop_name]
+        return min(fields, key=lambda day: (-fields[day], abs(day - at), day), default=at)
+
+    return list(map(clearest, units, wanted))
+
+
+def _nearest_scene(rows: _Rows, day: dt.date) -> _Rows:
+    own = nearest(rows.spectra, day, _STAND_IN_DAYS)
+    return rows._replace(spectra={"": rows.spectra[own]} if own else {}, days={"": own})
 
 
 def _harvest_day(unit: Unit) -> dt.date:
@@ -162,17 +179,24 @@ def _each_plot(
     units: Sequence[Unit],
     spans: Sequence[Window],
     days: Sequence[dt.date],
-    work: Callable[[_Plot], T],
-) -> Iterator[T]:
+    work: Callable[[_Plot], _Rows],
+) -> list[_Rows]:
     archive = inputs.imagery
     assert archive is not None
     wanted = [(unit.ground[0][0], span) for unit, span in zip(units, spans, strict=True)]
     archive.fetch(wanted)
     plots = (
-        _Plot(pair[0], archive.stack(*pair), u.harvest.load_map() if u.harvest else u.observed, day)
-        for u, pair, day in zip(units, wanted, days, strict=True)
+        _Plot(pair[0], archive.stack(*pair), _yields(unit), day)
+        for unit, pair, day in zip(units, wanted, days, strict=True)
     )
-    return each(work, plots, "Sampling fields")
+    return list(each(work, plots, "Sampling fields", total=len(units)))
+
+
+def _yields(unit: Unit) -> NDArray | float:
+    """A log of only part of a weighed field gives the pattern, and the weighing the level."""
+    if unit.harvest is None:
+        return unit.observed
+    return unit.harvest.load_map() + (unit.observed - unit.harvest.mean_t_ha)
 
 
 def _opened(

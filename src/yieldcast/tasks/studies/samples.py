@@ -1,5 +1,6 @@
 """What the two pixel studies learn from, whether it came from a project or from a table."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -16,6 +17,8 @@ from yieldcast.tasks.studies.result import Sheet
 Moment = int | str
 """When a scene was taken: days before harvest, or a table's own label, such as "dec"."""
 
+DAYS_BEFORE_HARVEST = (110, 95, 80, 65, 50, 35, 15, 5)
+"""The multi-date study's moments."""
 FEWEST_ROWS = 15
 """Three for each of five folds."""
 
@@ -64,9 +67,7 @@ class Samples:
     def by_crop(self) -> Iterator[tuple[str, Self]]:
         """The crop with the most rows comes first."""
         crops = self.rows["crop"]
-        for crop in (
-            crops.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-        ):
+        for crop, _ in Counter(sorted(crops)).most_common():
             yield crop, self.take((crops == crop).to_numpy())
 
 

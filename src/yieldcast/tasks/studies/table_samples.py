@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from yieldcast.core.cells.seasons import read_seasons
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
@@ -17,9 +18,15 @@ from yieldcast.harvest.records.columns import read_heading
 from yieldcast.imagery import reflectance
 from yieldcast.imagery.naming import band_column
 from yieldcast.imagery.series import ALL_BANDS
-from yieldcast.tasks.studies.samples import Moment, Samples, crop_labels, of_crop
+from yieldcast.tasks.studies.samples import (
+    DAYS_BEFORE_HARVEST,
+    Moment,
+    Samples,
+    crop_labels,
+    of_crop,
+)
+from yieldcast.tasks.tabular.rows import Roles
 
-DAYS_BEFORE_HARVEST = (110, 95, 80, 65, 50, 35, 15, 5)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _UNITS_BY_KG_HA = {1000: "t/ha", 100: "dt/ha", 10: "kg/daa", 1: "kg/ha", 1.121: "lb/ac"}
 
@@ -34,34 +41,33 @@ class Columns(NamedTuple):
 
 def table_samples(table: Table, named: Columns, crop: str | None = None) -> Samples:
     """The table's rows that have a yield, and are of `crop` if one is given."""
-    target = table.require(named.target) if named.target else _yield_column(table)
-    roles = {
-        "farm": table.find("farm"),
-        "field": table.require(named.field) if named.field else table.find("field", "field_id"),
-        "season": table.require(named.season) if named.season else table.find("season", "year"),
-        "crop": table.find("crop"),
-    }
-    if target in (roles["field"], roles["season"]):
-        raise InputError(f"{table.name}: {target!r} cannot be the target and name the rows too.")
-    blank = pd.Series("", table.frame.index, "str")
-    rows = pd.DataFrame({r: table.text(c).fillna("") if c else blank for r, c in roles.items()})
-    rows = rows.assign(crop=crop_labels(rows["crop"]), observed=table.numbers(target))
-    others = [column for column in table.columns if column not in (target, *roles.values())]
-    spectra, story = _spectra(table, others)
-    seen = pd.concat(spectra, axis=1).notna().any(axis=1)
-    usable = rows["observed"].notna() & seen
-    for role in ("field", "season"):
-        usable &= (rows[role] != "") | (rows[role] == "").all()
+    roles = Roles.find(table, named.target or _yield_column(table), named.field, named.season)
+    rows = _who(table, roles)
+    spectra, story = _spectra(table, [column for column in table.columns if column not in roles])
+    usable = rows["observed"].notna() & pd.concat(spectra, axis=1).notna().any(axis=1)
+    for known in (rows["field"] != "", rows["season"] != 0):
+        usable &= known | (not known.any())
     if not usable.all():
         lacks = "a yield, a field, a season or every feature"
         notify(table.name, f"{(~usable).sum():,} rows lack {lacks}, and were left out.")
-    unit, kg_ha = _unit(target)
-    rows["season"] = _seasons(table, roles["season"], rows["season"])
-    samples = Samples(table.name, rows, spectra, "rows", unit, kg_ha, story)
+    samples = Samples(table.name, rows, spectra, "rows", *_unit(roles.target), story)
     samples = samples.take(usable.to_numpy() & of_crop(rows["crop"], crop, table.name))
     if shortfall := samples.shortfall():
         raise InputError(f"{table.name}: {shortfall}")
     return samples
+
+
+def _who(table: Table, roles: Roles) -> pd.DataFrame:
+    """As `Samples.rows`."""
+
+    def text(column: str | None) -> pd.Series:
+        return table.text(column).fillna("") if column else pd.Series("", table.frame.index, "str")
+
+    seasons = read_seasons(table, roles.season).fillna(0).astype(int) if roles.season else 0
+    who = {"farm": text(roles.farm), "field": text(roles.field), "season": seasons}
+    return pd.DataFrame(who).assign(
+        crop=crop_labels(text(roles.crop)), observed=table.numbers(roles.target)
+    )
 
 
 def _yield_column(table: Table) -> str:
@@ -80,19 +86,6 @@ def _unit(target: str) -> tuple[str, float | None]:
         return "", None
     kg_ha = 1000 * unit.mass / unit.area
     return _UNITS_BY_KG_HA.get(round(kg_ha, 3), ""), kg_ha
-
-
-def _seasons(table: Table, column: str | None, text: pd.Series) -> pd.Series:
-    """Harvest years, in which 2020/21 is 2021. 0 where there is none."""
-    years = {"": 0}
-    for label in set(text) - {""}:
-        plain = re.sub(r"^([12])[.,\s](\d{3})$", r"\1\2", label)  # A spreadsheet's 2,024.
-        match = re.fullmatch(r"(\d{1,4})(?:[.,]0+)?|(\d{4})\s*[-/_]\s*(?:\d\d|\d{4})", plain)
-        if not match:
-            where = table.where(int(np.argmax(text == label)))
-            raise InputError(f"{where}, column {column!r}: {label!r} is not a year, such as 2024.")
-        years[label] = int(match[1]) if match[1] else int(match[2]) + 1
-    return text.map(years).astype(int)
 
 
 def _spectra(table: Table, columns: Sequence[str]) -> tuple[dict[Moment, pd.DataFrame], list[str]]:
