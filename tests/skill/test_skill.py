@@ -84,9 +84,9 @@ def test_few_groups_widen_by_the_stated_allowance():
 
 
 def test_a_unit_far_off_in_features_or_in_place_is_unlike_the_training_data():
-    features = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 4)))
+    features = np.random.default_rng(0).normal(size=(100, 4))
     domain = Domain.of(features, np.arange(100) % 5)
-    asked = pd.DataFrame([[0, 0, 0, 0], [0, 9, 0, 0], [0, np.nan, 0, 0]])
+    asked = np.array([[0, 0, 0, 0], [0, 9, 0, 0], [0, np.nan, 0, 0]])
     assert domain.unlike(asked).tolist() == [False, True, False]
     places = np.array([[12.0, 48.0], [2.0, 48.0], [np.nan, np.nan]])
     assert far_from(np.array([[11.5, 48.5]]), places).tolist() == [False, True, False]

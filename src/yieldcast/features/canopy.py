@@ -40,8 +40,7 @@ def level_names(horizon: int) -> list[str]:
 def level_features(profile: Profile, window: Window, horizon: int, cut: dt.date) -> NDArray:
     """The field's mean canopy, in the order of `level_names`, from scenes up to `cut`."""
     steps = np.array(_level_steps(horizon))
-    means, until = profile.means[None], profile.means_until[None]
-    curves = _on_steps(means, until, profile.days, window, steps, cut)[0]
+    curves = _mean_curves(profile, window, steps, cut)
     return np.column_stack([curves, curves.max(axis=1), curves.mean(axis=1)]).ravel()
 
 
@@ -56,8 +55,7 @@ def pattern_features(
     profile: Profile, edge_m: NDArray, window: Window, horizon: int, cut: dt.date
 ) -> NDArray[np.float32]:
     """A row a pixel, in the order of `pattern_names`. What was never seen is taken as usual."""
-    values, steps = profile.departures.astype(np.float32), np.array(steps_to(horizon))
-    curves = _on_steps(values, profile.departures_until, profile.days, window, steps, cut)
+    curves = _pixel_curves(profile, window, np.array(steps_to(horizon)), cut)
     parts = curves[:, : len(SIGNALS)], curves[:, len(SIGNALS) :, ::-2]
     nearness = np.maximum(1 - edge_m[:, None] / np.array([10, 20, 30], np.float32), 0)
     features = np.concatenate(
@@ -73,15 +71,20 @@ def relative_canopy(profile: Profile, window: Window, horizon: int, cut: dt.date
     It rests on yield following the light that a crop takes in, which NDVI follows in turn.
     """
     steps = np.array(steps_to(horizon))
-    smoothed = profile.departures[:, :, len(SIGNALS), None].astype(np.float32)
-    departures = _on_steps(smoothed, profile.departures_until, profile.days, window, steps, cut)
-    means, until = profile.means[None, :, :1].copy(), profile.means_until[None]
-    mean = _on_steps(means, until, profile.days, window, steps, cut).mean()
-    relative = np.nan_to_num(departures.mean(axis=(1, 2)) / max(mean - _BARE_SOIL, _THIN_CANOPY))
+    smoothed_ndvi = _pixel_curves(profile, window, steps, cut)[:, len(SIGNALS)].mean(axis=1)
+    mean_ndvi = _mean_curves(profile, window, steps, cut)[0].mean()
+    relative = np.nan_to_num(smoothed_ndvi / max(mean_ndvi - _BARE_SOIL, _THIN_CANOPY))
     return relative - relative.mean()
 
 
-def _on_steps(
-    values: NDArray, until: NDArray, days: NDArray, window: Window, steps: NDArray, cut: dt.date
-) -> NDArray:
-    return fill_gaps(values, until, days, day_number(window.end) - steps, day_number(cut))
+def _mean_curves(profile: Profile, window: Window, steps: NDArray, cut: dt.date) -> NDArray:
+    """Signals by steps."""
+    means, until = profile.means[None], profile.means_until[None]
+    return fill_gaps(means, until, profile.days, day_number(window.end) - steps, day_number(cut))[0]
+
+
+def _pixel_curves(profile: Profile, window: Window, steps: NDArray, cut: dt.date) -> NDArray:
+    """Pixels by signals by steps."""
+    values = np.asarray(profile.departures, np.float32).transpose(2, 0, 1)
+    until = profile.departures_until.T
+    return fill_gaps(values, until, profile.days, day_number(window.end) - steps, day_number(cut))

@@ -4,12 +4,17 @@ Yield is modelled in two parts. The *level* is a unit's mean, where a unit is a 
 farm's crop in a season, or a table's row. The *pattern* is how its pixels depart from that mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 from numpy.typing import NDArray
+
+from yieldcast.core.arrays import Arrays
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +23,11 @@ class Pixels:
 
     unit: NDArray[np.intp]
     """The row in `Examples.units` that each belongs to."""
-    features: pd.DataFrame
-    """Departures from the unit's own mean, unless `raw`."""
+    names: list[str]
+    features: NDArray[np.float32]
+    """Departures from the unit's own mean, unless `raw`. The last column is `history`."""
     observed: NDArray[np.float32]
-    at_edge: NDArray[np.bool_]
+    at_edge: Mask
     past: NDArray[np.float32]
     """Pixels by earlier seasons: the same ground's yield over its field's mean, less one."""
     past_unit: NDArray[np.int32]
@@ -29,28 +35,37 @@ class Pixels:
     raw: bool = False
     """A table's columns stay as they are, so that trees can learn where a response bends."""
 
-    def of(self, units: NDArray[np.bool_]) -> "Pixels":
-        """Those that belong to the marked units."""
+    @property
+    def history(self) -> NDArray[np.float32]:
+        return self.features[:, -1]
+
+    def of(self, units: Mask, known: Mask) -> "Pixels":
+        """Those of the marked `units`, with the history that the `known` units give them."""
         rows = np.flatnonzero(units[self.unit])
-        return Pixels(
-            self.unit[rows],
-            pd.DataFrame(self.features.to_numpy()[rows], columns=self.features.columns, copy=False),
-            self.observed[rows],
-            self.at_edge[rows],
-            self.past[rows],
-            self.past_unit[rows],
-            self.raw,
+        features, past, past_unit = self.features[rows], self.past[rows], self.past_unit[rows]
+        features[:, -1] = pixel_history(past, (past_unit >= 0) & known[past_unit])
+        return replace(
+            self,
+            unit=self.unit[rows],
+            features=features,
+            observed=self.observed[rows],
+            at_edge=self.at_edge[rows],
+            past=past,
+            past_unit=past_unit,
         )
 
-    def history(self, known: NDArray[np.bool_] | None = None) -> NDArray[np.float32]:
-        """The ground's usual departure in the `known` units, shrunk as if by one flat season."""
-        usable = (self.past_unit >= 0) & (True if known is None else known[self.past_unit])
-        return (np.where(usable, self.past, 0).sum(1) / (usable.sum(1) + 1)).astype(np.float32)
-
     def centred(self, values: NDArray) -> NDArray:
-        """`values` less their unit's mean."""
+        """`values`, in one column or several, less their unit's mean."""
+        if values.ndim > 1:
+            return np.column_stack([self.centred(column) for column in values.T])
         counts = np.maximum(np.bincount(self.unit), 1)
         return values - (np.bincount(self.unit, values) / counts)[self.unit]
+
+
+def pixel_history(past: NDArray, usable: Mask) -> NDArray[np.float32]:
+    """The ground's usual departure in its `usable` seasons, shrunk as if by one flat season."""
+    seasons = np.ones(past.shape[1], np.float32)
+    return (past * usable) @ seasons / (usable @ seasons + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +79,27 @@ class Examples:
     """Units by units: the share of a row's ground that a column's earlier season covers."""
     pixels: Pixels | None = None
 
-    @property
-    def observed(self) -> NDArray[np.float64]:
-        return self.units["observed"].to_numpy(float)
+    @cached_property
+    def facts(self) -> Arrays:
+        """`units`, as every fit reads them."""
+        return Arrays.of(self.units)
+
+    @cached_property
+    def matrix(self) -> NDArray[np.float32]:
+        """`features`, likewise."""
+        return np.ascontiguousarray(self.features.to_numpy(np.float32))
+
+    @cached_property
+    def recent(self) -> scipy.sparse.csr_array:
+        """`earlier`, with each link halved for every season further back than the last."""
+        links, seasons = self.earlier.tocoo(), self.facts["season"].astype(float)
+        shares = links.data * 0.5 ** (seasons[links.row] - seasons[links.col] - 1)
+        return scipy.sparse.csr_array((shares, links.coords), links.shape)
 
     @property
-    def known(self) -> NDArray[np.bool_]:
-        return np.isfinite(self.observed)
+    def known(self) -> Mask:
+        return np.isfinite(self.facts["observed"])
+
+    def with_features(self, names: pd.Index) -> "Examples":
+        """As a model that learned from `names` must see them. Any that they lack is a gap."""
+        return replace(self, features=self.features.reindex(columns=names))

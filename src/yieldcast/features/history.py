@@ -25,14 +25,13 @@ class History(NamedTuple):
 
 def history(examples: Examples, relative: NDArray, known: NDArray[np.bool_]) -> History:
     """`relative` is each unit's yield over its crop's mean, less one."""
-    units, earlier = examples.units, examples.earlier
+    earlier, recent = examples.earlier, examples.recent
     known = known & np.isfinite(relative)
     relative = np.where(known, relative, 0)
-    seasons = pd.factorize(units["season"], use_na_sentinel=False)[0]
+    seasons = pd.factorize(examples.facts["season"], use_na_sentinel=False)[0]
     in_season = np.bincount(seasons, relative) / (np.bincount(seasons, known) + _DOUBT)
     standing = _tamed(np.where(known, relative - in_season[seasons], 0), known)
     count = earlier @ known.astype(float)
-    recent = _fading(earlier, units["season"].to_numpy(float))
     shrunk = earlier @ standing / (count + _DOUBT)
     features = {
         "history": np.where(count > 0, shrunk, np.nan),
@@ -56,13 +55,6 @@ def same_name_links(units: pd.DataFrame, among: NDArray | None = None) -> scipy.
     pairs = pairs[pairs["season_then"] < pairs["season"]]
     cells = pairs["share"].to_numpy(), (pairs["index"], pairs["index_then"])
     return scipy.sparse.csr_array(cells, shape=(len(units), len(units)))
-
-
-def _fading(earlier: scipy.sparse.csr_array, seasons: NDArray) -> scipy.sparse.csr_array:
-    """The same links, each halved for every season further back than the last."""
-    links = earlier.tocoo()
-    shares = links.data * 0.5 ** (seasons[links.row] - seasons[links.col] - 1)
-    return scipy.sparse.csr_array((shares, earlier.indices, earlier.indptr), earlier.shape)
 
 
 def _tamed(values: NDArray, known: NDArray[np.bool_]) -> NDArray:

@@ -1,5 +1,6 @@
 """A field-season's imagery, boiled down to what features at any horizon are made from."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,9 +27,10 @@ class Profile:
     means: NDArray[np.float32]
     """Days by SIGNALS: the field's mean."""
     means_until: NDArray[np.int32]
-    departures: NDArray[np.float16]
-    """Pixels by days by SIGNALS twice over: from the mean, alone and then with its surroundings."""
+    departures: NDArray[np.floating]
+    """Days by SIGNALS twice over by pixels: from the mean, alone and then with its surroundings."""
     departures_until: NDArray[np.int32]
+    """Days by pixels."""
 
     def clear_by(self, cut: int) -> NDArray[np.bool_]:
         """Which days' means may be used on the day `cut`."""
@@ -40,8 +42,8 @@ def empty_profile(pixels: int) -> Profile:
         np.empty(0, np.int32),
         np.empty((0, len(SIGNALS)), np.float32),
         np.empty(0, np.int32),
-        np.empty((pixels, 0, 2 * len(SIGNALS)), np.float16),
-        np.empty((pixels, 0), np.int32),
+        np.empty((0, 2 * len(SIGNALS), pixels), np.float32),
+        np.empty((0, pixels), np.int32),
     )
 
 
@@ -62,15 +64,11 @@ def profile(series: Series, region: NDArray[np.bool_], cells: NDArray[np.intp]) 
     means = _ratio(np.tensordot(signals, depth), np.einsum("dsyx,yx->ds", usable, depth))
     alone = np.where(_at(usable, cells), _at(signals, cells), np.nan)
     departures = np.concatenate([alone, _surroundings(signals, clear, cells)], axis=1)
-    means_until = np.quantile(until[:, region], 1 - _CLEAR_SHARE, axis=1, method="lower")
+    departures -= np.tile(means, 2)[..., None]
+    within = _at(until, np.flatnonzero(region))
+    means_until = np.quantile(within, 1 - _CLEAR_SHARE, axis=1, method="lower")
     return Profile(
-        days,
-        means,
-        means_until.astype(np.int32),
-        (departures - np.tile(means, 2)[..., None])
-        .transpose(2, 0, 1)
-        .astype(np.float16, order="C"),
-        np.minimum(_at(until, cells).T, means_until, order="C").astype(np.int32),
+        days, means, means_until, departures, np.minimum(_at(until, cells), means_until[:, None])
     )
 
 
@@ -101,15 +99,15 @@ def _surroundings(signals: NDArray, clear: NDArray, cells: NDArray) -> NDArray:
     return _ratio(totals, _at(rows @ clear.astype(np.float32) @ columns, cells)[:, None])
 
 
+@functools.cache
 def _smoother(size: int) -> NDArray[np.float32]:
     """A Gaussian filter as a matrix: on windows this small, products are far the quicker way."""
     return ndimage.gaussian_filter1d(np.eye(size, dtype="f4"), _SMOOTHING_PIXELS, mode="constant")
 
 
 def _at(maps: NDArray, cells: NDArray) -> NDArray:
-    return maps.reshape(*maps.shape[:-2], -1)[..., cells]
+    return maps.reshape(*maps.shape[:-2], -1).take(cells, axis=-1)
 
 
 def _ratio(totals: NDArray, weights: NDArray) -> NDArray[np.float32]:
-    result = np.full(totals.shape, np.nan, np.float32)
-    return np.divide(totals, weights, out=result, where=weights > 1e-6, casting="unsafe")
+    return totals / np.where(weights > 1e-6, weights, np.nan)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-import pandas as pd
+import numpy as np
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.forecast import ForecastSettings
@@ -10,7 +10,7 @@ from yieldcast.features.examples import Examples
 from yieldcast.models.blend import Blend
 from yieldcast.models.forecaster import Forecaster, Skill
 from yieldcast.models.registry import learner_name, make_learner
-from yieldcast.models.trials import HeldOut, Learners, Trials
+from yieldcast.models.trials import HeldOut, Learners, Plan, Trials
 from yieldcast.models.validation import validate
 from yieldcast.skill.applicability import Domain
 from yieldcast.skill.intervals import Errors
@@ -33,29 +33,28 @@ def train(
     for kind in [hold_out] if hold_out else possible_hold_outs(units):
         plan = trials.plan(known, kind)
         held = trials.out_of_fold(plan)
-        if len(held.units):
+        if held.units.rows:
             return _forecaster(trials, plan, held, kind, settings)
     return None
 
 
 def _forecaster(
-    trials: Trials, plan: pd.DataFrame, held: HeldOut, hold_out: str, settings: ForecastSettings
+    trials: Trials, plan: Plan, held: HeldOut, hold_out: str, settings: ForecastSettings
 ) -> Forecaster:
     examples, known = trials.examples, trials.examples.known
-    units = examples.units[known]
     level, blend = trials.fit(known), Blend.best(held, settings.interval)
     skill = _skill(trials, plan, held, hold_out, settings.interval)
     if skill.loses_to_baseline:  # The weight looked good on the folds that chose it, and no others.
         blend = Blend.weighing(
             held, blend.level_weight / 2, blend.pattern_weight, settings.interval
         )
-    departures = level.crops.departures(examples.features[known], units)
+    departures = examples.matrix[known] - level.crops.typical(examples.facts.at(known))
     return Forecaster(
         level,
         blend,
         Blend.weighing(held, 0, 0, settings.interval).errors,
         _familiar(trials, blend, settings.interval) if hold_out == "farm" else blend.errors,
-        Domain.of(departures, plan["fold"].to_numpy()),
+        Domain.of(departures, plan.fold[known]),
         skill,
     )
 
@@ -73,16 +72,16 @@ def _familiar(trials: Trials, blend: Blend, interval: float) -> Errors:
     return Blend.weighing(held, blend.level_weight, blend.pattern_weight, interval).errors
 
 
-def _skill(
-    trials: Trials, plan: pd.DataFrame, held: HeldOut, hold_out: str, interval: float
-) -> Skill:
-    units = trials.examples.units.loc[plan.index, ["farm", "field", "season", "crop"]]
-    checked = validate(trials, plan, held, interval)
-    tested = units.join(checked.model.units[["observed", "predicted", "sd"]], how="inner")
+def _skill(trials: Trials, plan: Plan, held: HeldOut, hold_out: str, interval: float) -> Skill:
+    units, checked = trials.examples.units, validate(trials, plan, held, interval)
+    model, baseline = checked.model.units, checked.baseline.units
+    tested = units.iloc[model["unit"]][["farm", "field", "season", "crop", "observed"]].assign(
+        predicted=model["predicted"], sd=model["sd"], baseline=baseline["predicted"]
+    )
     return Skill(
         hold_out,
-        plan["group"].nunique(),
-        sorted(units["season"].dropna().unique().tolist()),
+        len(np.unique(plan.group[plan.within])),
+        sorted(units["season"][plan.within].dropna().unique().tolist()),
         checked.scores(interval),
-        tested.assign(baseline=checked.baseline.units["predicted"]),
+        tested.sort_index(),
     )

@@ -1,5 +1,6 @@
 """The forecaster for one horizon: level and pattern, blended with the baseline, with intervals."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from yieldcast.core.arrays import Arrays
 from yieldcast.core.flags import Flag
 from yieldcast.features.examples import Examples, Pixels
 from yieldcast.models.blend import Blend, mix
@@ -56,18 +58,19 @@ class Within(NamedTuple):
 
     def departures(self, pixels: Pixels) -> NDArray:
         """Each pixel's departure from its unit's mean, in shares of `scale`."""
-        baseline = pixels.centred(pixels.history())
-        learned = self.pattern.predict(pixels, None) if self.pattern else baseline
+        baseline = pixels.centred(pixels.history)
+        learned = self.pattern.predict(pixels) if self.pattern else baseline
         return mix(baseline, learned, self.weight)
 
-    def explain(self, pixels: Pixels) -> pd.DataFrame:
-        """SHAP values that add up to `departures`."""
-        baseline = pixels.centred(pixels.history())
+    def explain(self, pixels: Pixels, subject_of: Callable[[str], str] = str) -> pd.DataFrame:
+        """SHAP values that add up to `departures`, summed by each feature's subject."""
         if self.pattern is None:
-            return pd.DataFrame({"history": baseline})
-        shares = self.pattern.explain(pixels) * self.weight
-        shares["history"] += (1 - self.weight) * baseline
-        return shares
+            return pd.DataFrame({subject_of("history"): pixels.centred(pixels.history)})
+        named = np.array([subject_of(name) for name in self.pattern.learner.columns_], object)
+        places, subjects = pd.factorize(named)
+        shares = self.pattern.contributions(pixels) @ (np.eye(len(subjects))[places] * self.weight)
+        shares[:, places[-1]] += (1 - self.weight) * pixels.history
+        return pd.DataFrame(pixels.centred(shares), columns=subjects, copy=False)
 
 
 @dataclass(eq=False)
@@ -101,10 +104,11 @@ class Forecaster:
 
         `unseen` marks the rows with no imagery, which can claim only the baseline's accuracy.
         """
-        units = examples.units.iloc[rows]
+        examples = examples.with_features(self.level.crops.features.columns)
+        units = examples.facts.at(rows)
         level = self.level.predict(examples, examples.known, rows)
         blended = mix(level.baseline, level.model, self.blend.level_weight)
-        marks = self._marks(examples.features.iloc[rows], units)
+        marks = self._marks(examples.matrix[rows], units)
         variances = self._variances(units, marks, unseen)
         flags = np.array(marks.columns)
         return pd.DataFrame(
@@ -116,11 +120,12 @@ class Forecaster:
                 **{f"sd_{name}": level.scale * part**0.5 for name, part in variances.items()},
                 "flags": [list(flags[marked]) for marked in marks.to_numpy()],
             },
-            units.index,
+            rows,
         )
 
     def explain(self, examples: Examples, rows: NDArray) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The learner's inputs, and SHAP values in the yield's unit that add up to `predicted`."""
+        examples = examples.with_features(self.level.crops.features.columns)
         level = self.level.predict(examples, examples.known, rows)
         table, shares = self.level.explain(examples, rows)
         shares = shares * self.blend.level_weight
@@ -129,12 +134,12 @@ class Forecaster:
         shares[BASE] += level.usual
         return table, shares
 
-    def _marks(self, features: pd.DataFrame, units: pd.DataFrame) -> pd.DataFrame:
+    def _marks(self, features: NDArray, units: Arrays) -> pd.DataFrame:
         skill, far = self.skill, self.level.is_far(units)
-        trained = units["crop"].isin(self.level.crops.yields).to_numpy()
-        untested = trained & ~units["crop"].isin(skill.units["crop"]).to_numpy()
-        seen_season = (units["season"].isin(skill.seasons) | units["season"].isna()).to_numpy()
-        departures = self.level.crops.departures(features, units)
+        trained = self.level.crops.trained(units)
+        untested = trained & ~np.isin(units["crop"], skill.units["crop"].unique())
+        seen_season = np.isin(units["season"], skill.seasons) | np.isnan(units["season"])
+        departures = features - self.level.crops.typical(units)
         return pd.DataFrame(
             {
                 Flag.UNLIKE_TRAINING: self.domain.unlike(departures) | far,
@@ -148,7 +153,7 @@ class Forecaster:
         )
 
     def _variances(
-        self, units: pd.DataFrame, marks: pd.DataFrame, unseen: NDArray[np.bool_] | bool
+        self, units: Arrays, marks: pd.DataFrame, unseen: NDArray[np.bool_] | bool
     ) -> dict[str, NDArray]:
         blind = max(self.baseline_errors, self.blend.errors, key=lambda errors: errors.unit)
         options = [asdict(errors) for errors in (self.blend.errors, self.familiar_errors, blind)]
@@ -159,7 +164,7 @@ class Forecaster:
         }
         if self.level.trend:
             # Held-out seasons lay among the others. Beyond them a line errs 4/n in place of 1/n.
-            beyond = units["season"].to_numpy() > max(self.skill.seasons)
+            beyond = units["season"] > max(self.skill.seasons)
             parts["season"] *= 1 + beyond * 3 / len(self.skill.seasons)
         untried = marks[Flag.ONE_SEASON] | (self.skill.same_season and bool(self.skill.seasons))
         parts["season"] += Allowance.SEASON**2 * (untried & ~marks[Flag.SAME_SEASON]).to_numpy()

@@ -7,11 +7,9 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags
 
 from yieldcast.core.errors import InputError
+from yieldcast.models.estimator import Regressor
 
 BASE = "(base)"
 """The column of `contributions` that holds what the learner says before it sees any feature."""
@@ -21,11 +19,11 @@ Features: TypeAlias = pd.DataFrame | NDArray
 Settings = dict[str, Any]
 
 
-class Learner(RegressorMixin, BaseEstimator, ABC):
+class Learner(Regressor, ABC):
     """A regressor on a table of numbers, which may have gaps. The same seed gives the same fit.
 
     A subclass writes the underscored methods, which see a float32 matrix in training's column
-    order. Its `__init__` only stores its arguments, as scikit-learn asks.
+    order.
     """
 
     columns_: list[str]
@@ -38,17 +36,22 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        columns: Sequence[str] | None = None,
     ) -> Self:
-        """Learn `y`. Rows of one of `groups` stay together in any split the learner makes."""
-        X, y = as_table(X), np.asarray(y, float)
+        """Learn `y`. Rows of one of `groups` stay together in any split the learner makes.
+
+        `columns` names those of a matrix.
+        """
+        y = np.asarray(y, float)
         if y.shape != (len(X),) or not len(y) or not np.isfinite(y).all():
             raise InputError(
                 f"A learner needs rows, and a number to learn for each. It got {len(X)} rows and "
                 f"{np.isfinite(y).sum()} numbers."
             )
-        self.columns_, self.note_ = [str(column) for column in X.columns.tolist()], ""
+        self.columns_ = _names(as_table(X)) if columns is None else list(columns)
+        self.note_ = ""
         self._fit(
-            self._matrix(X),
+            float_matrix(X),
             y,
             np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float),
             np.arange(len(X)) if groups is None else pd.factorize(np.asarray(groups))[0],
@@ -63,7 +66,8 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         """SHAP values: a column for each feature, then BASE. A row adds up to its prediction."""
         matrix = self._matrix(X)
         values = self._contributions(matrix) if len(matrix) else None
-        return pd.DataFrame(values, as_table(X).index, [*self.columns_, BASE], float)
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(values, index, [*self.columns_, BASE], float, copy=False)
 
     def state(self) -> dict[str, Any]:
         """The fit as JSON values, arrays and bytes, which `restore` takes back."""
@@ -74,25 +78,13 @@ class Learner(RegressorMixin, BaseEstimator, ABC):
         self._restore(state["fit"])
         return self
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def _matrix(self, X: Features) -> NDArray[np.float32]:
         if not hasattr(self, "columns_"):
+            from sklearn.exceptions import NotFittedError
+
             raise NotFittedError(f"This {type(self).__name__} has not been fitted.")
-        X = as_table(X, self.columns_)
-        given = [str(column) for column in X.columns.tolist()]
-        if given != self.columns_:
-            missing = [column for column in self.columns_ if column not in given]
-            unexpected = [column for column in given if column not in self.columns_]
-            if missing or unexpected:
-                raise InputError(
-                    f"The columns differ from training. Missing: {missing}. "
-                    f"Unexpected: {unexpected}."
-                )
-            X = X.set_axis(given, axis=1)[self.columns_]
+        if isinstance(X, pd.DataFrame) or np.shape(X)[1:] != (len(self.columns_),):
+            X = _in_order(as_table(X), self.columns_)
         return float_matrix(X)
 
     @abstractmethod
@@ -120,11 +112,30 @@ def as_table(X: Features, columns: Sequence[str] = ()) -> pd.DataFrame:
     return table.set_axis(columns, axis=1) if len(columns) == table.shape[1] else table
 
 
+def _names(table: pd.DataFrame) -> list[str]:
+    return [str(column) for column in table.columns.tolist()]
+
+
+def _in_order(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    given = _names(table)
+    if given == columns:
+        return table
+    missing = [column for column in columns if column not in given]
+    unexpected = [column for column in given if column not in columns]
+    if missing or unexpected:
+        raise InputError(
+            f"The columns differ from training. Missing: {missing}. Unexpected: {unexpected}."
+        )
+    return table.set_axis(given, axis=1)[columns]
+
+
 def float_matrix(X: Features) -> NDArray[np.float32]:
     """What learners see. An infinite value, as a division by zero leaves, is a gap."""
     try:
         with np.errstate(over="ignore"):
-            matrix = as_table(X).to_numpy(np.float32, na_value=np.nan)
+            if isinstance(X, pd.DataFrame):
+                X = X.to_numpy(np.float32, na_value=np.nan)
+            matrix = np.asarray(X, np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"A learner takes only columns of numbers: {error}.") from None
     infinite = np.isinf(matrix)

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.features.examples import Examples
+from yieldcast.core.arrays import Arrays
+from yieldcast.features.examples import Examples, Mask
 from yieldcast.features.history import history
 from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import BASE, Learner
 from yieldcast.models.pattern import PatternModel
-from yieldcast.skill.applicability import far_from, rough_places
+from yieldcast.skill.applicability import distinct_places, far_from, rough_places
 
 _SEASONS_FOR_A_TREND = 5
 _SMALL_HA = 1.0
@@ -39,6 +40,7 @@ class LevelModel:
 
     The start has the crop's mean, the ground's shrunk standing and, where pixels were logged, the
     pattern model's view: thousands of pixels say better than twenty fields what green is worth.
+    Its methods take examples that have the features of training, in their order.
     """
 
     learner: Learner
@@ -53,76 +55,73 @@ class LevelModel:
     def fit(
         cls,
         examples: Examples,
-        train: NDArray[np.bool_],
+        train: Mask,
         crops: CropMeans,
         pattern: PatternModel | None,
         learner: Learner,
     ) -> Self:
-        units = examples.units[train]
-        trend = units["season"].nunique() >= _SEASONS_FOR_A_TREND
-        places = rough_places(units)
-        places = np.unique(places[np.isfinite(places).all(axis=1)], axis=0)
-        model = cls(learner, crops, pattern, trend, places, {})
+        units = examples.facts.at(train)
+        trend = _count(units["season"]) >= _SEASONS_FOR_A_TREND
+        model = cls(learner, crops, pattern, trend, distinct_places(units), {})
         start = model._start(examples, train, np.flatnonzero(train))
-        relative = (units["observed"].to_numpy() - start.usual) / start.scale
+        relative = (units["observed"] - start.usual) / start.scale
         target = _within_reason(relative - start.offset)
-        learner.fit(start.table, target, _weights(units), _fellows(units))
-        model.neighbours = _neighbour_effects(units, target - learner.predict(start.table))
+        learner.fit(start.inputs, target, _weights(units), _fellows(units), start.names)
+        model.neighbours = _neighbour_effects(units, target - learner.predict(start.inputs))
         return model
 
-    def predict(self, examples: Examples, known: NDArray[np.bool_], rows: NDArray) -> Level:
+    def predict(self, examples: Examples, known: Mask, rows: NDArray) -> Level:
         """For `rows`, with the history that the `known` units give them."""
         start = self._start(examples, known, rows)
-        learned = self.learner.predict(start.table) + self._nearby(examples.units.iloc[rows])
+        learned = self.learner.predict(start.inputs) + self._nearby(examples.facts.at(rows))
         return Level(start.usual, start.scale, start.baseline, start.offset + learned)
 
     def explain(self, examples: Examples, rows: NDArray) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The learner's inputs for `rows`, and SHAP values that add up to `Level.model`."""
-        start = self._start(examples, examples.known, rows)
-        table = start.table.set_axis(rows)
-        shares = self.learner.contributions(table)
+        start, units = self._start(examples, examples.known, rows), examples.facts.at(rows)
+        shares = self.learner.contributions(start.inputs)
         shares["history"] += start.standing
         shares[BASE] += start.kinship
-        shares["neighbours"] = self._nearby(examples.units.iloc[rows])
+        shares["neighbours"] = self._nearby(units)
         if self.pattern:
+            names = examples.features.columns.tolist()
             carried = self.pattern.explain_between_fields(
-                table[self.crops.features.columns], self.crops.typical(examples.units.iloc[rows])
+                start.inputs[:, : len(names)], self.crops.typical(units), names
             )
-            shares[carried.columns] += _CARRIES_OVER * carried
-        return table, shares
+            shares = shares + _CARRIES_OVER * carried.reindex(columns=shares.columns, fill_value=0)
+        return pd.DataFrame(start.inputs, rows, start.names), shares.set_axis(rows)
 
-    def is_far(self, units: pd.DataFrame) -> NDArray[np.bool_]:
+    def is_far(self, units: Arrays) -> Mask:
         return far_from(self.places, rough_places(units))
 
-    def knows_farm(self, units: pd.DataFrame) -> NDArray[np.bool_]:
+    def knows_farm(self, units: Arrays) -> Mask:
         """Whether each unit's farm had a harvest to learn from in the unit's own season."""
         named = np.array([key in self.neighbours for key in _neighbourhoods(units)[1]], bool)
         return named & ~self.is_far(units)
 
-    def _start(self, examples: Examples, known: NDArray[np.bool_], rows: NDArray) -> "_Start":
-        usual = self.crops.usual(examples.units)
+    def _start(self, examples: Examples, known: Mask, rows: NDArray) -> "_Start":
+        usual = self.crops.usual(examples.facts)
         scale = self.crops.scale(usual)
-        past = history(examples, (examples.observed - usual) / scale, known)
-        units = examples.units.iloc[rows]
-        more = {name: values[rows] for name, values in past.features.items()}
-        more |= {"trend": units["season"].to_numpy(float)} if self.trend else {}
-        departures = self.crops.departures(examples.features.iloc[rows], units)
+        past = history(examples, (examples.facts["observed"] - usual) / scale, known)
+        units, usual, scale = examples.facts.at(rows), usual[rows], scale[rows]
+        typical, names = self.crops.typical(units), examples.features.columns.tolist()
+        departures = examples.matrix[rows] - typical
         # What the user expects of a new crop is a better start than its relatives are.
-        told = units["expected"].notna() & ~units["crop"].isin(self.crops.yields)
-        kinship = np.where(told, 0, (self.crops.pooled(units) - usual[rows]) / scale[rows])
-        cells = np.column_stack([departures.to_numpy(), *more.values()]).astype(np.float32)
-        table = pd.DataFrame(cells, columns=[*departures.columns.tolist(), *more], copy=False)
+        told = ~np.isnan(units["expected"]) & ~self.crops.trained(units)
+        kinship = np.where(told, 0, (self.crops.pooled(units) - usual) / scale)
         standing, carried = past.standing[rows], np.zeros(len(rows))
         if self.pattern:
-            seen = departures.reindex(columns=self.pattern.learner.columns_).notna().any(axis=1)
-            standing = standing * np.where(seen, _HIDDEN_FROM_PATTERN, 1)
-            carried = _CARRIES_OVER * self.pattern.between_fields(
-                departures, self.crops.typical(units)
-            )
+            standing *= np.where(self.pattern.sees(departures, names), _HIDDEN_FROM_PATTERN, 1)
+            carried = _CARRIES_OVER * self.pattern.between_fields(departures, typical, names)
+        more = {name: values[rows] for name, values in past.features.items()}
+        more |= {"trend": units["season"]} if self.trend else {}
+        inputs = np.column_stack([departures, *more.values()]).astype(np.float32)
         offset = standing + kinship + carried
-        return _Start(usual[rows], scale[rows], past.mean[rows], standing, kinship, offset, table)
+        return _Start(
+            usual, scale, past.mean[rows], standing, kinship, offset, inputs, [*names, *more]
+        )
 
-    def _nearby(self, units: pd.DataFrame) -> NDArray:
+    def _nearby(self, units: Arrays) -> NDArray:
         effects = [
             [self.neighbours.get(key, 0.0) for key in keys] for keys in _neighbourhoods(units)
         ]
@@ -138,18 +137,23 @@ class _Start(NamedTuple):
     standing: NDArray
     kinship: NDArray
     offset: NDArray
-    table: pd.DataFrame
+    inputs: NDArray[np.float32]
+    names: list[str]
 
 
-def _weights(units: pd.DataFrame) -> NDArray:
+def _weights(units: Arrays) -> NDArray:
     """A small field's mean is the less certain, in the imagery and in the log."""
-    weights = (units["area_ha"] / (units["area_ha"] + _SMALL_HA)).fillna(1).to_numpy()
+    weights = np.nan_to_num(units["area_ha"] / (units["area_ha"] + _SMALL_HA), nan=1)
     return weights / weights.mean()
 
 
-def _fellows(units: pd.DataFrame) -> pd.Series:
+def _fellows(units: Arrays) -> NDArray:
     """Which units share their luck: those of a season, or within a lone season those of a farm."""
-    return units["season"].fillna(0) if units["season"].nunique() > 1 else units["farm"]
+    return np.nan_to_num(units["season"]) if _count(units["season"]) > 1 else units["farm"]
+
+
+def _count(seasons: NDArray) -> int:
+    return len(np.unique(seasons[~np.isnan(seasons)]))
 
 
 def _within_reason(target: NDArray) -> NDArray:
@@ -159,18 +163,18 @@ def _within_reason(target: NDArray) -> NDArray:
     return np.clip(target, middle - reach, middle + reach) if reach > 0 else target
 
 
-def _neighbourhoods(units: pd.DataFrame) -> list[list[str]]:
+def _neighbourhoods(units: Arrays) -> list[list[str]]:
     """Each unit's season; and its farm in that season, unless it has no farm."""
-    seasons = [f"{season:g}" for season in units["season"].to_numpy(float)]
+    seasons = [f"{season:g}" for season in units["season"].tolist()]
     farms = zip(seasons, units["farm"].tolist(), strict=True)
     return [seasons, [farm and f"{season}/{farm}" for season, farm in farms]]
 
 
-def _neighbour_effects(units: pd.DataFrame, residuals: NDArray) -> dict[str, float]:
+def _neighbour_effects(units: Arrays, residuals: NDArray) -> dict[str, float]:
     effects: dict[str, float] = {}
     weights = _weights(units)
     for keys in _neighbourhoods(units):
-        names, members = np.unique(keys, return_inverse=True)
+        members, names = pd.factorize(np.array(keys, object))
         totals, counts = (np.bincount(members, part) for part in (weights * residuals, weights))
         effect = totals / (counts + _NEIGHBOUR_DOUBT)
         residuals = residuals - effect[members]

@@ -44,16 +44,20 @@ def fit_ridge(X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> Ridg
     _standardise(X, centre, spread, rows)
     rows[:, -2], rows[:, -1] = y - y.mean(), 1
     rows *= roots[:, None]
+    axes = np.eye(X.shape[1])
+    if len(X) < X.shape[1]:  # The slopes lie in the span of the few rows, which is quick to search.
+        axes, along = np.linalg.qr(rows[:, :-2].T)
+        rows = np.column_stack([along.T, rows[:, -2:]])
     gram, sums = (rows.T @ rows).astype(float), group_sums(rows, groups, roots)
     groups_differ = (
         1 < len(sums) < len(y) and np.abs(sums[:, -2] / sums[:, -1]).max() > y.std() / 1e3
     )
-    shares = _GROUP_SHARES if groups_differ else (0.0,)
-    fits = [_fits(gram, sums, share) for share in shares]
+    penalties = _PENALTIES[:, None] * max(X.shape[1], 1)
+    fits = [_fits(gram, sums, s, penalties) for s in (_GROUP_SHARES if groups_differ else (0.0,))]
     evidence, solutions = (np.concatenate(part) for part in zip(*fits, strict=True))
     belief = np.exp(evidence - evidence.max())
-    *slopes, intercept = belief @ solutions / belief.sum()
-    return Ridge(centre, spread, np.array(slopes, np.float32), intercept + y.mean())
+    solution = belief @ solutions / belief.sum()
+    return Ridge(centre, spread, (axes @ solution[:-1]).astype(np.float32), solution[-1] + y.mean())
 
 
 def group_sums(rows: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
@@ -61,7 +65,9 @@ def group_sums(rows: NDArray, groups: NDArray, weights: NDArray) -> NDArray:
     return (members @ rows).astype(float)
 
 
-def _fits(gram: NDArray, sums: NDArray, share: float) -> tuple[NDArray, NDArray]:
+def _fits(
+    gram: NDArray, sums: NDArray, share: float, penalties: NDArray
+) -> tuple[NDArray, NDArray]:
     """Log evidence and `[*slopes, intercept]` at each penalty.
 
     `gram` and the groups' `sums` are of the weighted rows `[*columns, target, 1]`.
@@ -72,7 +78,6 @@ def _fits(gram: NDArray, sums: NDArray, share: float) -> tuple[NDArray, NDArray]
     centred = whitened[:-1, :-1] - np.outer(means, whitened[-1, :-1])
     scales, axes = np.linalg.eigh(centred[:-1, :-1])
     scales, reach = np.maximum(scales, 0), axes.T @ centred[:-1, -1]
-    penalties = _PENALTIES[:, None] * max(len(scales), 1)
     along = reach / (scales + penalties)
     misfit = np.maximum(centred[-1, -1] - along @ reach, 1e-12)
     volume = np.log1p(scales / penalties).sum(1) + np.log1p(share * counts).sum()
@@ -91,9 +96,10 @@ def _row_major(X: NDArray) -> NDArray:
 @numba.njit(cache=True, nogil=True)
 def _moments(X: NDArray) -> tuple[NDArray, NDArray]:
     """Each column's mean and spread, past its gaps. A constant one's spread is infinite."""
-    counts, sums, squares = np.zeros((3, X.shape[1]))
-    for row in X:
-        for column, value in enumerate(row):
+    counts, sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    for row in range(len(X)):
+        for column in range(X.shape[1]):
+            value = X[row, column]
             known = np.float64(value) if value == value else 0.0
             counts[column] += value == value
             sums[column] += known

@@ -5,18 +5,17 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from yieldcast.features.examples import Examples
+from yieldcast.core.arrays import Arrays
+from yieldcast.features.examples import Examples, Mask
 from yieldcast.models.crop_means import CropMeans
 from yieldcast.models.learner import Learner
 from yieldcast.models.level import LevelModel
 from yieldcast.models.pattern import PatternModel
 from yieldcast.skill.splits import fold_numbers, groups_of
 
-Mask = NDArray[np.bool_]
-Columns = dict[str, NDArray]
+LEFT_OUT = -1
 
 
 class Learners(NamedTuple):
@@ -26,18 +25,48 @@ class Learners(NamedTuple):
     pattern: Callable[[], Learner]
 
 
-class HeldOut(NamedTuple):
-    """Predictions before blending. `baseline`, `model` and `truth` are in shares of the scale."""
+class Plan(NamedTuple):
+    """Each unit's group and fold; LEFT_OUT for one that takes no part."""
 
-    units: pd.DataFrame
-    """By their row in the examples: `season, farm, group, fold, observed, truth` and a Level."""
-    pixels: pd.DataFrame | None
+    group: NDArray[np.intp]
+    fold: NDArray[np.intp]
+
+    @property
+    def within(self) -> Mask:
+        return self.fold != LEFT_OUT
+
+    @property
+    def folds(self) -> NDArray[np.intp]:
+        return np.unique(self.fold[self.within])
+
+    def without(self, fold: int) -> "Plan":
+        return Plan(self.group, np.where(self.fold == fold, LEFT_OUT, self.fold))
+
+
+class HeldOut(NamedTuple):
+    """Predictions before blending. `baseline`, `model` and `truth` are in shares of the scale.
+
+    `unit` is a row in the examples.
+    """
+
+    units: Arrays
+    """`unit, season, farm, observed, truth` and a Level; out of fold, `group` too."""
+    pixels: Arrays
     """`unit, at_edge, observed, departure`; and of that departure, `baseline, model, truth`."""
 
-    def owners(self) -> NDArray[np.intp]:
-        """Each pixel's position in `units`."""
-        assert self.pixels is not None
-        return self.units.index.get_indexer(self.pixels["unit"])
+    @classmethod
+    def stacked(cls, parts: list["HeldOut"]) -> "HeldOut":
+        units, pixels = zip(*parts, strict=True)
+        return cls(Arrays.stacked(units), Arrays.stacked([p for p in pixels if p] or [Arrays()]))
+
+    def of(self, units: Mask) -> "HeldOut":
+        return HeldOut(*(part and part.at(units[part["unit"]]) for part in self))
+
+    def by_pixel(self, values: NDArray) -> NDArray:
+        """A value for each unit, handed to each of its pixels."""
+        by_row = np.empty(self.units["unit"].max(initial=0) + 1)
+        by_row[self.units["unit"]] = values
+        return by_row[self.pixels["unit"]]
 
 
 @dataclass(eq=False)
@@ -47,79 +76,62 @@ class Trials:
     examples: Examples
     learners: Learners
     seed: int
-    _made: dict[bytes, tuple[Columns, Columns]] = field(default_factory=dict)
+    _made: dict[bytes, HeldOut] = field(default_factory=dict)
 
     def fit(self, train: Mask) -> LevelModel:
         examples, pattern = self.examples, None
-        crops = CropMeans.of(examples.units[train], examples.features[train])
-        if examples.pixels and len((pixels := examples.pixels.of(train)).unit):
-            usual = crops.usual(examples.units)
-            pattern = PatternModel.fit(
-                pixels, usual, crops.scale(usual), train, self.learners.pattern()
-            )
+        crops = CropMeans.of(examples, train)
+        if examples.pixels and len((pixels := examples.pixels.of(train, train)).unit):
+            usual = crops.usual(examples.facts)
+            pattern = PatternModel.fit(pixels, usual, crops.scale(usual), self.learners.pattern())
         return LevelModel.fit(examples, train, crops, pattern, self.learners.level())
 
-    def plan(self, within: Mask, hold_out: str) -> pd.DataFrame:
-        """The `group` and `fold` of each unit `within`."""
-        groups = groups_of(self.examples.units[within], hold_out)
-        folds = fold_numbers(groups, seed=self.seed)
-        return pd.DataFrame({"group": groups, "fold": folds}, np.flatnonzero(within))
+    def plan(self, within: Mask, hold_out: str) -> Plan:
+        plan = Plan(*np.full((2, len(within)), LEFT_OUT))
+        plan.group[within] = groups_of(self.examples.units[within], hold_out)
+        plan.fold[within] = fold_numbers(plan.group[within], seed=self.seed)
+        return plan
 
-    def mask(self, rows: ArrayLike) -> Mask:
-        return np.isin(np.arange(len(self.examples.units)), rows)
-
-    def out_of_fold(self, plan: pd.DataFrame) -> HeldOut:
+    def out_of_fold(self, plan: Plan) -> HeldOut:
         """Each of the plan's folds as predicted from its other folds.
 
         A unit whose crop has no relative on the training side gets no forecast, and is left out.
         """
-        fold_of = np.full(len(self.examples.units), -1)
-        fold_of[plan.index] = plan["fold"]
-        units, pixels = [], []
-        for fold in np.unique(plan["fold"]):
-            all_units, all_pixels = self._rest((fold_of >= 0) & (fold_of != fold))
-            units.append(_where(all_units, fold_of[all_units["unit"]] == fold))
-            if all_pixels:
-                pixels.append(_where(all_pixels, fold_of[all_pixels["unit"]] == fold))
-        table = _table(units).set_index("unit")
-        about = [self.examples.units[["season", "farm"]], plan]
-        table = pd.concat([table, *(part.loc[table.index] for part in about)], axis=1)
-        return HeldOut(table, _table(pixels) if pixels else None)
+        units, pixels = HeldOut.stacked(
+            [self._rest(plan.without(fold).within).of(plan.fold == fold) for fold in plan.folds]
+        )
+        return HeldOut(units.assign(group=plan.group[units["unit"]]), pixels)
 
-    def _rest(self, train: Mask) -> tuple[Columns, Columns]:
+    def _rest(self, train: Mask) -> HeldOut:
         """Every known unit outside `train`, and its pixels, as predicted from `train`."""
         key = train.tobytes()
         if key not in self._made:
-            model, rows = self.fit(train), np.flatnonzero(self.examples.known & ~train)
-            level, observed = (
-                model.predict(self.examples, train, rows),
-                self.examples.observed[rows],
-            )
-            truth = (observed - level.usual) / level.scale
-            units = {"unit": rows, "observed": observed, "truth": truth, **level._asdict()}
-            units = _where(units, np.isfinite(level.model))
-            self._made[key] = units, self._pixels(model.pattern, train, units)
+            model = self.fit(train)
+            units = self._units(model, train)
+            self._made[key] = HeldOut(units, self._pixels(model.pattern, train, units))
         return self._made[key]
 
-    def _pixels(self, pattern: PatternModel | None, train: Mask, units: Columns) -> Columns:
-        pixels = self.examples.pixels and self.examples.pixels.of(self.mask(units["unit"]))
+    def _units(self, model: LevelModel, train: Mask) -> Arrays:
+        rows = np.flatnonzero(self.examples.known & ~train)
+        level = model.predict(self.examples, train, rows)
+        facts = {name: self.examples.facts[name][rows] for name in ("season", "farm", "observed")}
+        truth = (facts["observed"] - level.usual) / level.scale
+        units = Arrays(unit=rows, truth=truth, **facts, **level._asdict())
+        return units.at(np.isfinite(level.model))
+
+    def _pixels(self, pattern: PatternModel | None, train: Mask, units: Arrays) -> Arrays:
+        scale = np.full(len(train), np.nan)
+        scale[units["unit"]] = units["scale"]
+        pixels = self.examples.pixels and self.examples.pixels.of(~np.isnan(scale), train)
         if not (pixels and len(pixels.unit)):
-            return {}
-        baseline, departure = pixels.centred(pixels.history(train)), pixels.centred(pixels.observed)
-        return {
-            "unit": pixels.unit,
-            "at_edge": pixels.at_edge,
-            "observed": pixels.observed,
-            "departure": departure,
-            "truth": departure / units["scale"][np.searchsorted(units["unit"], pixels.unit)],
-            "baseline": baseline,
-            "model": pattern.predict(pixels, train) if pattern else baseline,
-        }
-
-
-def _where(columns: Columns, keep: Mask) -> Columns:
-    return {name: values[keep] for name, values in columns.items()}
-
-
-def _table(parts: list[Columns]) -> pd.DataFrame:
-    return pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
+            return Arrays()
+        baseline, departure = pixels.centred(pixels.history), pixels.centred(pixels.observed)
+        return Arrays(
+            unit=pixels.unit,
+            at_edge=pixels.at_edge,
+            observed=pixels.observed,
+            departure=departure,
+            truth=departure / scale[pixels.unit],
+            baseline=baseline,
+            model=pattern.predict(pixels) if pattern else baseline,
+        )

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from yieldcast.core.arrays import Arrays
+
 FARTHEST_KM = 150
 _KM_PER_DEGREE = 111.2
 _MOST_ROWS = 600
@@ -25,11 +27,12 @@ class Domain(NamedTuple):
     limit: float
 
     @classmethod
-    def of(cls, features: pd.DataFrame, folds: NDArray) -> Self:
-        centre, spread = features.mean().to_numpy(), features.std().to_numpy()
+    def of(cls, features: NDArray, folds: NDArray) -> Self:
+        table = pd.DataFrame(features)
+        centre, spread = table.mean().to_numpy(), table.std().to_numpy()
         spread = np.where(spread > 1e-9, spread, np.inf)
         sample = np.random.default_rng(0).permutation(len(features))[:_MOST_ROWS]
-        rows = np.nan_to_num((features.to_numpy()[sample] - centre) / spread).astype(np.float32)
+        rows = np.nan_to_num((features[sample] - centre) / spread).astype(np.float32)
         apart = np.where(folds[sample, None] == folds[sample], np.inf, _distances(rows, rows))
         nearest = apart.min(axis=1)
         limit = np.inf
@@ -38,16 +41,21 @@ class Domain(NamedTuple):
             limit = max(high + 1.5 * (high - low), top)
         return cls(centre, spread, rows, float(limit))
 
-    def unlike(self, features: pd.DataFrame) -> NDArray[np.bool_]:
-        rows = np.nan_to_num((features.to_numpy() - self.centre) / self.spread)
+    def unlike(self, features: NDArray) -> NDArray[np.bool_]:
+        rows = np.nan_to_num((features - self.centre) / self.spread)
         batches = np.array_split(rows, len(rows) // _BATCH + 1)
         nearest = [_distances(batch, self.rows).min(axis=1) for batch in batches]
         return np.concatenate(nearest) > self.limit + 1e-3
 
 
-def rough_places(units: pd.DataFrame) -> NDArray:
+def rough_places(units: Arrays) -> NDArray:
     """Each unit's `lon` and `lat` to half a degree, so that a shared model places no farm."""
     return np.round(np.column_stack([units["lon"], units["lat"]]).astype(float) * 2) / 2
+
+
+def distinct_places(units: Arrays) -> NDArray:
+    places = np.unique(rough_places(units) @ [1, 1j])
+    return np.column_stack([places.real, places.imag])[np.isfinite(places)]
 
 
 def far_from(known: NDArray, places: NDArray) -> NDArray[np.bool_]:

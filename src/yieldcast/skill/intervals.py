@@ -14,6 +14,8 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import stdtrit
 
+from yieldcast.core.arrays import Arrays
+
 ENOUGH_GROUPS = 5
 PARTS = ["sd_season", "sd_farm", "sd_field"]
 _ENOUGH_FOR_A_QUANTILE = 50
@@ -62,7 +64,7 @@ class Errors:
 
     @classmethod
     def calibrated(
-        cls, errors: NDArray, units: pd.DataFrame, pixels: PixelErrors | None, level: float
+        cls, errors: NDArray, units: Arrays, pixels: PixelErrors | None, level: float
     ) -> Self:
         """From the held-out `errors` of `units`: `season, farm`, and the `group` held out."""
         seasons = _codes(units["season"])

@@ -71,7 +71,6 @@ def look(job: Look) -> dict[str, Any]:
 
 
 def _learned(within: Within, pixels: Pixels) -> tuple[NDArray, NDArray]:
-    shares = within.explain(pixels)
-    membership = np.equal.outer([topic_of(name) for name in shares.columns.tolist()], TOPICS)
-    by_topic = shares.to_numpy() @ membership
-    return by_topic.sum(axis=1), np.abs(by_topic).argmax(axis=1)
+    by_topic = within.explain(pixels, topic_of)
+    places, shares = np.array([TOPICS.index(topic) for topic in by_topic]), by_topic.to_numpy()
+    return shares.sum(axis=1), places[np.abs(shares).argmax(axis=1)]

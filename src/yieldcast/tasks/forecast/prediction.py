@@ -117,9 +117,7 @@ def _at_rung(
     if rung is not None:
         forecaster = model.rungs[rung]
         examples = _examples(evidence, forecaster, rung, glances["canopy"].dropna())
-        taught = np.array(rows)[
-            np.isfinite(forecaster.level.crops.pooled(examples.units.iloc[rows]))
-        ]
+        taught = np.array(rows)[np.isfinite(forecaster.level.crops.pooled(examples.facts))[rows]]
         if len(taught):
             blind = glances["last_clear"][taught].isna().to_numpy() & _sees(forecaster)
             learned = _by_scale(forecaster, forecaster.predict(examples, taught, blind), evidence)
@@ -174,9 +172,9 @@ def _by_scale(forecaster: Forecaster, table: pd.DataFrame, evidence: Evidence) -
 def _unvalidated(evidence: Evidence, rows: list[int]) -> pd.DataFrame:
     """With nothing to test on: what the user expects, else the few harvests' mean, else nothing."""
     units, errors = evidence.table.iloc[rows], Errors.unvalidated()
-    teachers = evidence.table.iloc[evidence.teachers]
-    means = CropMeans.of(teachers, teachers[[]])
-    usual = units["expected"].fillna(pd.Series(means.usual(units), units.index))
+    examples = Examples(evidence.table, evidence.table[[]], evidence.lineage.earlier)
+    means = CropMeans.of(examples, examples.known)
+    usual = units["expected"].fillna(pd.Series(means.usual(examples.facts)[rows], units.index))
     table = pd.DataFrame(dict.fromkeys(["usual", "scale", "baseline", "predicted"], usual))
     for part in ("season", "farm", "field", "inner_pixel", "edge_pixel"):
         table[f"sd_{part}"] = usual * getattr(errors, part) ** 0.5

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from yieldcast.core.fields import Field
 from yieldcast.core.seasons import Window
 from yieldcast.features.canopy import pattern_features, pattern_names
-from yieldcast.features.examples import Pixels
+from yieldcast.features.examples import Pixels, pixel_history
 from yieldcast.features.profile import Profile, empty_profile, profile
 from yieldcast.imagery.archive import Stack
 
@@ -60,7 +60,9 @@ class Sighting:
         )
 
     def state(self) -> dict[str, Any]:
-        return {**vars(self), "profile": vars(self.profile)}
+        """Half precision is ample for departures, and training holds them all in memory."""
+        departures = self.profile.departures.astype(np.float16)
+        return {**vars(self), "profile": {**vars(self.profile), "departures": departures}}
 
     @classmethod
     def restore(cls, state: dict[str, Any]) -> Self:
@@ -81,16 +83,17 @@ def pixels_of(sightings: dict[int, tuple[Sighting, Window, dt.date]], horizon: i
     canopy = [
         pattern_features(s.profile, s.edge_m, w, horizon, cut) for s, w, cut in sightings.values()
     ]
-    features = pd.DataFrame(np.concatenate(canopy), columns=pattern_names(horizon), copy=False)
-    for name in sorted({name for sighting in seen for name in sighting.soil}):
-        features[name] = np.concatenate([_departures(sighting, name) for sighting in seen])
+    layers = sorted({name for sighting in seen for name in sighting.soil})
+    soil = [np.concatenate([_departures(sighting, name) for sighting in seen]) for name in layers]
+    past, past_unit = joined("past"), joined("past_unit")
     return Pixels(
         np.repeat(list(sightings), [len(sighting.edge_m) for sighting in seen]),
-        features,
+        [*pattern_names(horizon), *layers, "history"],
+        np.column_stack([np.concatenate(canopy), *soil, pixel_history(past, past_unit >= 0)]),
         joined("observed"),
         joined("edge_m") < _EDGE_M,
-        joined("past"),
-        joined("past_unit"),
+        past,
+        past_unit,
     )
 
 

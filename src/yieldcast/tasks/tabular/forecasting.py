@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from yieldcast.core.arrays import Arrays
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
 from yieldcast.core.flags import Flag, join_flags
@@ -71,11 +72,12 @@ class TableForecast:
             whole = np.flatnonzero(np.isin(grouping.unit, units))
             pixels = grouping.pixels(whole)
             crops = forecaster.level.crops
-            scale = crops.scale(crops.usual(grouping.rows.who.iloc[rows]))
+            who, names = Arrays.of(grouping.rows.who.iloc[rows]), crops.features.columns
+            scale = crops.scale(crops.usual(who))
             within = forecaster.within.explain(pixels).set_axis(whole).loc[rows]
             shares[within.columns] += within.mul(scale, axis=0)
-            own = crops.departures(grouping.rows.features.iloc[rows], grouping.rows.who.iloc[rows])
-            inputs[own.columns] = own.set_axis(rows)
+            own = grouping.rows.features.iloc[rows].reindex(columns=names)
+            inputs[names] = own.to_numpy(np.float32) - crops.typical(who)
         return inputs, shares
 
 

@@ -58,10 +58,11 @@ class Grouping:
         return Examples(units, features, whole.earlier[known][:, known])
 
     def pixels(self, rows: NDArray[np.intp]) -> Pixels:
-        features = self.rows.features
+        features, no_history = self.rows.features, np.zeros(len(rows), np.float32)
         return Pixels(
             self.unit[rows],
-            pd.DataFrame(features.to_numpy()[rows], columns=features.columns, copy=False),
+            [*features.columns, "history"],
+            np.column_stack([features.to_numpy(np.float32)[rows], no_history]),
             self.rows.who["observed"].to_numpy(np.float32)[rows],
             np.zeros(len(rows), bool),
             np.empty((len(rows), 0), np.float32),
