@@ -54,6 +54,11 @@ def test_later_rows_move_nothing(run):
     assert run(known, as_of=YEAR.start).days == []
 
 
+def test_a_fault_is_placed_by_its_line_whatever_rows_are_later(run):
+    with pytest.raises(InputError, match="line 3"):
+        run("field,date,B04\nnorth,2023-06-02,0.5\nnorth,2023-06-01,oops\n", as_of=DAY)
+
+
 def test_a_field_with_no_rows_is_reported(run):
     loaded = run("field,date,B04\nsouth,2023-06-01,0.04\n")
     assert FIELD.name in loaded.notices

@@ -6,7 +6,7 @@ import rasterio
 from scipy import ndimage
 
 from support.imagery import FIELD, FRAME, assert_true_to_ground, load, write_export, write_raster
-from yieldcast.imagery.masks import sky_from, widened
+from yieldcast.imagery.masks import sky_from
 from yieldcast.imagery.sampling import Lattice, Sampler
 
 BANDS = ("B03", "B04", "B08")
@@ -63,7 +63,7 @@ def test_the_margin_around_cloud_is_a_disc(margin_m):
     classes[11, 21] = classes[24, 33] = 9  # In the field, and beyond its far corner.
     distance_m = 10 * ndimage.distance_transform_edt(classes == 4)
     lattice = Lattice(FRAME.epsg, tuple(FRAME.transform)[:6], classes.shape)
-    sampler = Sampler(widened(FIELD.grid, margin_m), lattice)
+    sampler = Sampler(FIELD.grid.widened(margin_m), lattice)
     top, left, bottom, right = sampler.box
     sky = sky_from("SCL", classes[top:bottom, left:right], sampler, margin_m)
     assert 0 < sky.clear.sum() < sky.clear.size

@@ -171,6 +171,18 @@ def test_later_rows_and_later_stations_change_nothing(read):
     assert read(table, farm, dt.date(2019, 1, 1))[0].empty
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "date,rain_mm,lon,lat\n2020-06-01,4,10,60\n2020-06-02,broken,east,60\n",
+        "date,element,value,unit\n2020-06-01,rain,4,mm\n2020-06-02,precip,x,buckets\n",
+    ],
+)
+def test_no_fault_in_a_later_row_moves_the_weather(read, text):
+    assert read(text, as_of=dt.date(2020, 6, 1))[0].rain_mm.dropna().tolist() == [4]
+    assert read(text, as_of=dt.date(2020, 5, 1))[0].rain_mm.isna().all()
+
+
 def test_a_table_that_was_not_kept_up_is_reported(read):
     assert "no weather from 2020-07-01 to 2020-09-15" in read(TRUTH[:"2020-06-30"])[1]
 

@@ -122,7 +122,8 @@ def _tables(
             )
         schema = _schema(archive.bands(), [field for field, _ in wanted])
         jobs = ((field, archive.stack(field, window)) for field, window in wanted)
-        tables = each(partial(_pixels, schema=schema, screen=screen), jobs, "Extracting pixels")
+        work = partial(_pixels, schema=schema, screen=screen)
+        tables = each(work, jobs, "Extracting pixels", total=len(wanted))
         yield schema, _reporting_empty(wanted, tables)
 
 

@@ -74,6 +74,12 @@ class Grid:
         """The northings of the rows' centres, from the top."""
         return self.top - (np.arange(self.height, dtype=float) + 0.5) * PIXEL_M
 
+    def widened(self, metres: float) -> "Grid":
+        """With a border of whole pixels, at least so wide."""
+        border = math.ceil(metres / PIXEL_M)
+        left, top = self.left - border * PIXEL_M, self.top + border * PIXEL_M
+        return Grid(self.epsg, left, top, self.width + 2 * border, self.height + 2 * border)
+
     def centres(self, crs: int | str | None = None) -> tuple[NDArray, NDArray]:
         """Every pixel's x and y, in the grid's own system or in `crs`."""
         x, y = np.meshgrid(self.x, self.y)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -52,6 +52,11 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return list(self.frame.columns)
+
+    def only(self, chosen: pd.Series) -> "Table":
+        """The rows for which `chosen` is true. Messages still give their places in the file."""
+        lines = None if self.lines is None else np.asarray(self.lines)[chosen.to_numpy(bool)]
+        return replace(self, frame=self.frame[chosen], lines=lines)
 
     def where(self, row: int) -> str:
         """The start of a message about the row at position `row`: "yields.csv, line 7"."""

@@ -52,6 +52,15 @@ WEATHER_WORDS = {
     "frost_days": Words("frosts after growth began", "more", "fewer"),
     "frozen_days": Words("days of snow or frozen ground", "more", "fewer"),
 }
+SOIL_WORDS = {
+    "soil_clay": Words("clay in the topsoil", "more", "less"),
+    "soil_sand": Words("sand in the topsoil", "more", "less"),
+    "soil_carbon": Words("organic carbon in the topsoil", "more", "less"),
+    "soil_ph": Words("topsoil pH"),
+    "elevation": Words("elevation"),
+    "relative_elevation": Words("height within the field"),
+    "slope": Words("slope", "steeper", "gentler"),
+}
 _FEATURES = pd.Index(list(WEATHER_WORDS))
 STEP_COLUMNS = (*COLUMNS[:5], "degree_days", "ground_state")
 

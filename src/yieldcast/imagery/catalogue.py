@@ -1,24 +1,23 @@
-"""Searching a STAC API, and keeping its answers for the next run or for when it is down."""
+"""A STAC API as scenes. Its answers are kept, for the next run and for when it is down."""
 
 import datetime as dt
-import json
 import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
-from urllib.parse import urljoin
 
 from yieldcast.core.digest import digest
-from yieldcast.core.errors import HttpError, ServiceError
+from yieldcast.core.errors import ServiceError
 from yieldcast.core.http import Client, bare
 from yieldcast.core.journal import notify
 from yieldcast.core.seasons import Window
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.shelf import Shelf
 from yieldcast.core.workers import each
-from yieldcast.imagery.scene import Bounds, Scene, is_address
-from yieldcast.imagery.stac import MALFORMED, Item, scenes_of, slim_all
+from yieldcast.imagery.scene import Bounds, Scene
+from yieldcast.imagery.searching import StacApi, search
+from yieldcast.imagery.stac import Item, scenes_of
 
 _L2A, _COLLECTION_1 = "sentinel-2-l2a", "sentinel-2-c1-l2a"
 PROVIDERS = {
@@ -34,15 +33,15 @@ _SETTLING = dt.timedelta(days=14)
 """Nearly all of a pass's scenes reach the catalogue within this time."""
 _LONGEST_TRUST = dt.timedelta(days=90)
 """Gaps are filled and old scenes reprocessed for years, so no answer holds for ever."""
-_PAGE_ITEMS = 100
-_MOST_PAGES = 200
 _SEARCHES_AT_ONCE = 8
-_UNKNOWN_COLLECTION = (400, 404, 422)
 
 
-class _Patch(NamedTuple):
-    """A cell of the globe in a quarter of a year. Searches are kept by these, so that they serve
-    new fields too, and the service never learns a field's exact position."""
+class _Cell(NamedTuple):
+    """A square of the globe in a quarter of a year.
+
+    Searches go by these, so that they serve new fields too, and the service never learns a field's
+    exact position.
+    """
 
     column: int
     row: int
@@ -63,86 +62,81 @@ class Catalogue:
         known = {address: name for name, (address, _) in PROVIDERS.items()}
         name = known.get(settings.source.rstrip("/"), settings.source)
         root, usual = PROVIDERS.get(name, (name, [_COLLECTION_1, _L2A]))
-        self._root = settings.url or root
-        self._collections = settings.collections or usual
-        self._guessed = name not in PROVIDERS and not settings.collections
-        self._prefix = f"{_LAYOUT}/{digest(bare(self._root), self._collections)}"
+        guessed = name not in PROVIDERS and not settings.collections
+        self._api = StacApi(settings.url or root, settings.collections or usual, guessed)
+        self._prefix = f"{_LAYOUT}/{digest(bare(self._api.root), self._api.collections)}"
         self._settings, self._shelf = settings, shelf
         self._last_day = min(as_of, _today())
         self._client = Client()
-        self._searched: set[_Patch] = set()
+        self._searched: set[_Cell] = set()
         self._listed: set[tuple[str, str]] = set()
         self._found: list[Scene] = []
 
     def scenes(self, wanted: Sequence[tuple[Bounds, Window]]) -> list[Scene]:
         """Every scene found so far, which includes those over these areas on these days."""
-        patches = {patch for bounds, window in wanted for patch in self._patches(bounds, window)}
-        stored = {patch: self._shelf.get(self._key(patch)) for patch in patches - self._searched}
-        self._searched |= patches
+        cells = {cell for bounds, window in wanted for cell in self._cells(bounds, window)}
+        stored = {cell: self._shelf.get(self._key(cell)) for cell in cells - self._searched}
+        self._searched |= cells
         fresh = self._search(
-            [patch for patch in sorted(stored) if self._is_due(patch, stored[patch])], stored
+            [cell for cell in sorted(stored) if self._is_due(cell, stored[cell])], stored
         )
         items = {}
-        for patch, record in stored.items():
-            for item in (*(record["items"] if record else ()), *fresh.get(patch, ())):
+        for cell, record in stored.items():
+            for item in (*(record["items"] if record else ()), *fresh.get(cell, ())):
                 items[_item_key(item)] = item
         new = [item for key, item in sorted(items.items()) if key not in self._listed]
         self._listed.update(items)
         self._found += scenes_of(
-            new, self._settings, self._collections, self._last_day, bool(self._found)
+            new, self._settings, self._api.collections, self._last_day, bool(self._found)
         )
         return self._found
 
-    def _patches(self, bounds: Bounds, window: Window) -> Iterator[_Patch]:
+    def _cells(self, bounds: Bounds, window: Window) -> Iterator[_Cell]:
         west, south, east, north = (math.floor(edge / _CELL_DEGREES) for edge in bounds)
         start = _quarter_start(max(window.start, _FIRST_SCENE))
         # A field on the 180th meridian is found from the cells at its two ends.
         columns = range(west, east + 1) if east - west < 180 / _CELL_DEGREES else (west, east)
         while start <= min(window.end, self._last_day):
             for row in range(south, north + 1):
-                yield from (_Patch(column, row, start) for column in columns)
+                yield from (_Cell(column, row, start) for column in columns)
             start = _quarter_start(start + dt.timedelta(days=93))
 
-    def _key(self, patch: _Patch) -> str:
-        return f"{self._prefix}/{patch.column}_{patch.row}/{patch.start}"
+    def _key(self, cell: _Cell) -> str:
+        return f"{self._prefix}/{cell.column}_{cell.row}/{cell.start}"
 
-    def _is_due(self, patch: _Patch, record: dict[str, Any] | None) -> bool:
-        if record is None or record["signed"] or record["until"] < patch.end:
+    def _is_due(self, cell: _Cell, record: dict[str, Any] | None) -> bool:
+        if record is None or record["signed"] or record["until"] < cell.end:
             return True
-        if min(record["asked"], self._last_day) < patch.end + _SETTLING:
+        if min(record["asked"], self._last_day) < cell.end + _SETTLING:
             return True
-        return _today() - record["asked"] >= min(record["asked"] - patch.end, _LONGEST_TRUST)
+        return _today() - record["asked"] >= min(record["asked"] - cell.end, _LONGEST_TRUST)
 
-    def _search(self, due: list[_Patch], stored: dict[_Patch, Any]) -> dict[_Patch, list[Item]]:
-        work = partial(
-            _search_patch,
-            client=self._client,
-            root=self._root,
-            collections=self._collections,
-            guessed=self._guessed,
-            last_day=self._last_day,
-        )
+    def _search(self, due: list[_Cell], stored: dict[_Cell, Any]) -> dict[_Cell, list[Item]]:
+        queries = [
+            (cell.bounds, Window(cell.start, cell.end).until(self._last_day)) for cell in due
+        ]
         fresh, faults = {}, {}
         with self._client:
-            answers = each(work, due, "Searching for imagery", _SEARCHES_AT_ONCE)
-            for patch, answer in zip(due, answers, strict=True):
+            work = partial(search, api=self._api, client=self._client)
+            answers = each(work, queries, "Searching for imagery", _SEARCHES_AT_ONCE)
+            for cell, answer in zip(due, answers, strict=True):
                 if isinstance(answer, str):
-                    faults[patch] = answer
+                    faults[cell] = answer
                 else:
-                    fresh[patch] = answer
-                    self._keep(patch, answer, stored[patch])
+                    fresh[cell] = answer
+                    self._keep(cell, answer, stored[cell])
         self._shelf.save()
         if faults:
-            self._report(next(iter(faults.values())), {patch: stored[patch] for patch in faults})
+            self._report(next(iter(faults.values())), {cell: stored[cell] for cell in faults})
         return fresh
 
-    def _keep(self, patch: _Patch, items: list[Item], earlier: dict[str, Any] | None) -> None:
+    def _keep(self, cell: _Cell, items: list[Item], earlier: dict[str, Any] | None) -> None:
         """Items that the service has withdrawn stay, since their clips may be in the store."""
         unsigned = [_unsigned(item) for item in items]
         merged = {
             _item_key(item): item for item in (*(earlier["items"] if earlier else ()), *unsigned)
         }
-        until = min(patch.end, self._last_day)
+        until = min(cell.end, self._last_day)
         record = {
             "until": max(until, earlier["until"]) if earlier else until,
             "asked": _today(),
@@ -150,111 +144,26 @@ class Catalogue:
             "items": list(merged.values()),
         }
         if record != earlier:
-            self._shelf.put(self._key(patch), record)
+            self._shelf.put(self._key(cell), record)
 
-    def _report(self, fault: str, records: dict[_Patch, Any]) -> None:
+    def _report(self, fault: str, records: dict[_Cell, Any]) -> None:
         if not self._shelf.names(self._prefix):
             raise ServiceError(
                 f"The imagery catalogue could not be searched ({fault}), and the store has no "
                 "earlier answer. Check the network and `source` under [imagery], then run again."
             )
         reached = {
-            patch: record["until"] if record else patch.start - dt.timedelta(days=1)
-            for patch, record in records.items()
+            cell: record["until"] if record else cell.start - dt.timedelta(days=1)
+            for cell, record in records.items()
         }
-        unfinished = (until for patch, until in reached.items() if until < patch.end)
+        unfinished = (until for cell, until in reached.items() if until < cell.end)
         known_until = min(unfinished, default=self._last_day)
         asked = [record["asked"] for record in records.values() if record]
         age = f", as searched on {min(asked)}" if asked else ""
         message = f"could not be searched ({fault}). This run uses the stored imagery{age}."
         if (behind := (self._last_day - known_until).days) > 0:
             message += f" The last {behind} days, after {known_until}, may lack scenes."
-        notify(bare(self._root), message)
-
-
-def _search_patch(
-    patch: _Patch,
-    client: Client,
-    root: str,
-    collections: Sequence[str],
-    guessed: bool,
-    last_day: dt.date,
-) -> list[Item] | str:
-    """The patch's items, or why the search failed. A `guessed` collection may be absent."""
-    days = f"{patch.start}T00:00:00Z/{min(patch.end, last_day)}T23:59:59Z"
-    address, mark, query = root.partition("?")
-    url = f"{address.rstrip('/').removesuffix('/search')}/search{mark}{query}"
-    items: list[Item] = []
-    refusals = []
-    for collection in collections:
-        body = {
-            "collections": [collection],
-            "bbox": patch.bounds,
-            "datetime": days,
-            "limit": _PAGE_ITEMS,
-        }
-        try:
-            items += slim_all(_pages(client, url, body), partial(_resolve, url))
-        except HttpError as error:
-            refusals.append(str(error))
-            if not guessed or error.status not in _UNKNOWN_COLLECTION:
-                return str(error)
-    return refusals[0] if len(refusals) == len(collections) else items
-
-
-def _pages(client: Client, url: str, body: dict[str, Any]) -> Iterator[Item]:
-    link: dict[str, Any] = {"href": url, "method": "POST", "body": body}
-    followed: set[str] = set()
-    for _ in range(_MOST_PAGES):
-        followed.add(json.dumps(link, sort_keys=True))
-        page = _page(client, link)
-        yield from page["features"]
-        try:
-            following = _next_link(page, link)
-        except MALFORMED:
-            raise HttpError(f"{bare(url)}: its link to the next page is not valid") from None
-        if following is None:
-            return
-        if json.dumps(link := following, sort_keys=True) in followed:
-            if not page["features"]:
-                return
-            break
-    raise HttpError(f"{bare(url)}: its pages never end")
-
-
-def _next_link(page: dict[str, Any], link: dict[str, Any]) -> dict[str, Any] | None:
-    """Even an empty page may have one, where a server filters its pages after cutting them."""
-    found = next((each for each in page.get("links") or () if each.get("rel") == "next"), None)
-    return found and {
-        "href": urljoin(link["href"], found["href"]),
-        "method": (found.get("method") or "GET").upper(),
-        "body": {**(link["body"] if found.get("merge") else {}), **(found.get("body") or {})},
-    }
-
-
-def _page(client: Client, link: dict[str, Any]) -> dict[str, Any]:
-    if link["method"] != "POST":
-        page = client.get_json(link["href"])
-    else:
-        try:
-            page = client.post_json(link["href"], link["body"])
-        except HttpError as error:
-            if error.status != 405:  # The standard asks every server for GET, but not for POST.
-                raise
-            page = client.get_json(link["href"], {k: _listed(v) for k, v in link["body"].items()})
-    if not isinstance(page, dict) or not isinstance(page.get("features"), list):
-        raise HttpError(f"{bare(link['href'])}: the reply is not a list of STAC items")
-    return page
-
-
-def _listed(value: object) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _resolve(base: str, href: str) -> str | None:
-    """A service may point only at addresses, never at this machine's files."""
-    absolute = href if is_address(href) else urljoin(base, href)
-    return absolute if is_address(absolute) else None
+        notify(bare(self._api.root), message)
 
 
 def _unsigned(item: Item) -> Item:

@@ -1,7 +1,6 @@
 """What a local file is found to hold. It is remembered, so the file need not be opened again."""
 
 import datetime as dt
-import enum
 import functools
 from typing import NamedTuple
 
@@ -46,13 +45,10 @@ class Part(NamedTuple):
     @classmethod
     def unpacked(cls, stored: list) -> "Part":
         part = cls(*stored)
-        lattice = part.lattice and Lattice(part.lattice[0], *map(tuple, part.lattice[1:]))
-        return part._replace(bands=[Band(*band) for band in part.bands], lattice=lattice)
-
-
-class Kind(enum.StrEnum):
-    UNUSABLE = "unusable"
-    UNNAMED_BANDS = "unnamed bands"
+        if part.lattice:
+            crs, transform, (rows, columns) = part.lattice
+            part = part._replace(lattice=Lattice(crs, tuple(transform), (rows, columns)))
+        return part._replace(bands=[Band(*band) for band in part.bands])
 
 
 class Problem(NamedTuple):
@@ -61,13 +57,15 @@ class Problem(NamedTuple):
     name: str
     message: str
     day: dt.date | None
-    kind: str = Kind.UNUSABLE
+    needs_bands: bool = False
+    """It would do if the project listed its bands."""
 
 
 class Contents(NamedTuple):
     stamp: str
     """The sizes and times of the files when they were opened."""
     key: str
+    """Of their content, which a copy shares; for large files, the stamp."""
     parts: list[Part]
     problems: list[Problem]
 

@@ -6,13 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
+from yieldcast.core.archives import is_litter
 from yieldcast.core.digest import digest, file_digest
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.imagery import naming
-from yieldcast.imagery.contents import Contents, Kind, Member, Part, Problem
+from yieldcast.imagery.contents import Contents, Member, Part, Problem
 from yieldcast.imagery.geotiff import day_in_path, describe_raster
-from yieldcast.imagery.listing import PRODUCT_METADATA, RASTER_SUFFIXES, Entry, is_hidden
+from yieldcast.imagery.listing import PRODUCT_METADATA, RASTER_SUFFIXES, Entry
 from yieldcast.imagery.rasters import describe_fault
 from yieldcast.imagery.safe import describe_product
 
@@ -42,8 +43,8 @@ def describe(entry: Entry, settings: ImagerySettings) -> Contents:
 
 
 def _problem(name: str, error: Exception) -> Problem:
-    kind = Kind.UNNAMED_BANDS if isinstance(error, AmbiguousError) else Kind.UNUSABLE
-    return Problem(name, f"{describe_fault(error)}.", day_in_path(name), kind)
+    needs_bands = isinstance(error, AmbiguousError)
+    return Problem(name, f"{describe_fault(error)}.", day_in_path(name), needs_bands)
 
 
 def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
@@ -59,7 +60,7 @@ def _describers(entry: Entry, settings: ImagerySettings) -> Iterator[Describer]:
             members = [
                 Member(f"{entry.name}/{name}", f"/vsizip/{{{entry.path.as_posix()}}}/{name}")
                 for name in sorted(archive.namelist())
-                if not any(map(is_hidden, name.split("/")))
+                if not is_litter(name.split("/"))
             ]
             inside = len(entry.name) + 1
             yield from _among(members, lambda member: archive.open(member.name[inside:]), settings)

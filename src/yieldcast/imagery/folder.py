@@ -14,7 +14,7 @@ from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.shelf import Shelf
 from yieldcast.core.workers import each
 from yieldcast.imagery import reflectance
-from yieldcast.imagery.contents import Band, Contents, Kind, Part, Problem
+from yieldcast.imagery.contents import Band, Contents, Part, Problem
 from yieldcast.imagery.listing import entries_under
 from yieldcast.imagery.scene import Layer, Location, Scene, footprint_of
 from yieldcast.imagery.series import ALL_BANDS
@@ -102,7 +102,7 @@ def _scene(members: list[tuple[str, Part]], settings: ImagerySettings) -> tuple[
 
 def _report(root: Path, problems: Sequence[Problem], any_usable: bool) -> None:
     if problems and not any_usable:
-        unnamed = [problem for problem in problems if problem.kind == Kind.UNNAMED_BANDS]
+        unnamed = [problem for problem in problems if problem.needs_bands]
         first = (unnamed or problems)[0]
         others = f" No other file in {root} can be used either." if len(problems) > 1 else ""
         message = f"{root.parent / first.name}: {first.message}{others}"

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from yieldcast.core.archives import is_litter
 from yieldcast.core.digest import digest
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
@@ -30,10 +31,6 @@ def entries_under(path: Path) -> Iterator[Entry]:
         yield _entry(path.name, path, _with_sidecars(path, beside))
 
 
-def is_hidden(name: str) -> bool:
-    return name.startswith(".") or name == "__MACOSX"
-
-
 def stamp_of(files: Iterable[Path]) -> tuple[int, str]:
     """The files' total size, and a key that changes when any of them is written or replaced."""
     size, facts = 0, []
@@ -52,10 +49,10 @@ def _walk(folder: Path, name: str, visited: set[Path]) -> Iterator[Entry]:
         return
     visited.add(real)
     with os.scandir(folder) as found:
-        is_folder = {child.name: child.is_dir() for child in found if not is_hidden(child.name)}
+        is_folder = {child.name: child.is_dir() for child in found if not is_litter([child.name])}
     if any(metadata in is_folder for metadata in PRODUCT_METADATA):
         files = (*folder.glob("MTD_MSIL*.xml"), *folder.glob("GRANULE/*/IMG_DATA/**/*.*"))
-        yield _entry(name, folder, sorted(file for file in files if not is_hidden(file.name)))
+        yield _entry(name, folder, sorted(file for file in files if not is_litter([file.name])))
         return
     for child in sorted(is_folder):
         if is_folder[child]:

@@ -36,15 +36,11 @@ class Sky(NamedTuple):
         return Sky(self.seen & other.seen, self.clear & other.clear)
 
 
-def widened(grid: Grid, metres: float) -> Grid:
-    """`grid` with a border, so that a cloud just outside a field still casts its margin on it."""
-    border = math.ceil(metres / PIXEL_M)
-    left, top = grid.left - border * PIXEL_M, grid.top + border * PIXEL_M
-    return Grid(grid.epsg, left, top, grid.width + 2 * border, grid.height + 2 * border)
-
-
 def sky_from(mask: str, values: NDArray, sampler: Sampler, margin_m: float) -> Sky:
-    """Read one mask's `values`, sampled for a grid that is widened by `margin_m`."""
+    """Read one mask's `values`, sampled for a grid that is widened by `margin_m`.
+
+    So a cloud just outside a field still casts its margin on it.
+    """
     border = math.ceil(margin_m / PIXEL_M)
     if mask == "SCL":
         classes = _classes(sampler.nearest(values))

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -128,7 +128,7 @@ def _known_rows(table: Table, settings: ImagerySettings, as_of: dt.date) -> pd.D
         notify(table.name, f"{unplaced.sum()} rows with no field or no date were left out.")
     # Later rows go before any number is read, so that a fault in one of them stops nothing.
     known = ~unplaced & (days <= pd.Timestamp(as_of))
-    table, days = Table(table.name, table.frame[known]), days[known]
+    table, days = table.only(known), days[known]
 
     values = _reflectance(table, days, settings)
     values.loc[_cloud_share(table) > settings.max_cloud_share] = np.nan
@@ -174,6 +174,6 @@ def _cloud_share(table: Table) -> pd.Series:
         return pd.Series(0.0, table.frame.index)
     text = table.text(column).str.lower()
     words = text.str.rstrip(" %").replace({"true": "1", "yes": "1", "false": "0", "no": "0"})
-    share = Table(table.name, words.to_frame(column)).numbers(column)
+    share = replace(table, frame=words.to_frame(column)).numbers(column)
     said = "%" in column or "percent" in fold(column) or text.str.endswith("%").any()
     return share / 100 if said or share.max() > 1 else share

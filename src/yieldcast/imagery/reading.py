@@ -3,7 +3,6 @@
 import functools
 import operator
 from collections.abc import Iterator
-from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,8 +12,8 @@ from yieldcast.core.errors import HostDownError
 from yieldcast.core.grid import Grid
 from yieldcast.imagery import reflectance
 from yieldcast.imagery.clips import EMPTY_CLIP, Cover, pack_clip
-from yieldcast.imagery.masks import MASKS, Sky, sky_from, widened
-from yieldcast.imagery.patches import Areas, SceneFiles
+from yieldcast.imagery.cutouts import Areas, SceneFiles
+from yieldcast.imagery.masks import MASKS, Sky, sky_from
 from yieldcast.imagery.rasters import describe_fault
 from yieldcast.imagery.reflectance import Encoding
 from yieldcast.imagery.scene import Scene
@@ -86,7 +85,7 @@ class _Reader:
         bands = [band for band in self._scene.bands if band in reflectance.OFFSET_BANDS]
         if not bands:
             return [None] * len(grids)
-        areas = tuple(widened(grid, _NEIGHBOURHOOD_M) for grid in grids)
+        areas = tuple(grid.widened(_NEIGHBOURHOOD_M) for grid in grids)
         laid = self._numbers(bands, Areas(areas, range(len(areas))))
         verdicts = []
         for sky, numbers in zip(self._skies(areas), laid, strict=True):
@@ -104,7 +103,8 @@ class _Reader:
             complete = ~missing[needed].any(axis=0) & needed.any()
             sky &= Sky(complete, complete)
             numbers, scales = numbers[present], scales[present]
-            bands, encodings = [*compress(bands, present)], [*compress(encodings, present)]
+            kept = np.flatnonzero(present)
+            bands, encodings = [bands[at] for at in kept], [encodings[at] for at in kept]
         if not sky.clear.any():
             return _without_bands(sky)
         offsets = [unstated_offset if each.offset is None else each.offset for each in encodings]
@@ -126,22 +126,22 @@ class _Reader:
     def _skies(self, grids: tuple[Grid, ...]) -> Iterator[Sky]:
         masks = [name for name in MASKS if name in self._scene.layers]
         areas = Areas(grids, range(len(grids)), self._margin_m)
-        for grid, patches in zip(grids, self._files.patches(masks, areas), strict=True):
+        for grid, cutouts in zip(grids, self._files.cutouts(masks, areas), strict=True):
             skies = [
-                sky_from(mask, values, patch.sampler, self._margin_m)
-                for patch in patches
-                for mask, values in zip(patch.names, patch.values, strict=True)
+                sky_from(mask, values, cutout.sampler, self._margin_m)
+                for cutout in cutouts
+                for mask, values in zip(cutout.names, cutout.values, strict=True)
             ]
             yield functools.reduce(operator.and_, skies) if skies else Sky.unmasked(grid)
 
     def _numbers(self, bands: list[str], areas: Areas) -> Iterator[NDArray[np.float32]]:
         """For each area, the stored numbers of `bands` laid on it, with NaN for no data."""
-        for patches in self._files.patches(bands, areas):
+        for cutouts in self._files.cutouts(bands, areas):
             laid = [
                 sampler.bilinear(values, reflectance.measured(values, nodata))
-                for _, values, nodata, sampler in patches
+                for _, values, nodata, sampler in cutouts
             ]
-            names = [name for patch in patches for name in patch.names]
+            names = [name for cutout in cutouts for name in cutout.names]
             numbers = np.concatenate(laid) if len(laid) > 1 else laid[0]
             yield numbers if names == bands else numbers[[names.index(band) for band in bands]]
 

@@ -9,7 +9,6 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.tables import TABLE_SUFFIXES, read_table
 from yieldcast.imagery.archive import CATALOGUE_SUFFIXES
-from yieldcast.imagery.contents import Kind
 from yieldcast.imagery.describing import describe
 from yieldcast.imagery.listing import IMAGERY_SUFFIXES, entries_under
 from yieldcast.imagery.means import is_field_table
@@ -45,7 +44,7 @@ def _scenes(path: Path) -> Imagery | None:
     found = None
     for entry in itertools.islice(entries_under(path), _FILES_SAMPLED):
         contents = describe(entry, ImagerySettings())
-        if any(problem.day and problem.kind == Kind.UNNAMED_BANDS for problem in contents.problems):
+        if any(problem.day and problem.needs_bands for problem in contents.problems):
             return Imagery("scenes", bands_named=False)
         if contents.parts or any(is_level_1c(problem.message) for problem in contents.problems):
             found = Imagery("scenes")

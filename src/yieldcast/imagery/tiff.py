@@ -1,14 +1,15 @@
 """A GeoTIFF on disk or on a web server: its header once, then only the blocks that fields touch."""
 
-import io
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import IO, NamedTuple, cast
+from typing import NamedTuple
 
+import numpy as np
 import tifffile
 from affine import Affine
 from defusedxml import ElementTree
+from fsspec.spec import AbstractBufferedFile
 from numpy.typing import NDArray
 
 from yieldcast.imagery.rasters import Task, blank, lattice_of
@@ -54,36 +55,23 @@ def open_local(location: Location) -> "Tiff":
 
 
 def open_remote(location: Location, fetch: Fetch) -> "Tiff":
-    header = cast(IO[bytes], _Header(fetch))
+    header = _RemoteFile(fetch)
     return Tiff(location, tifffile.TiffFile(header, name="remote.tif", size=_ANY_SIZE), fetch)
 
 
-class _Header(io.RawIOBase):
-    """A remote file for a parser that hops about in it, fetched a page at a time."""
+class _RemoteFile(AbstractBufferedFile):
+    """For a parser that hops about in a header: each page of it is fetched once."""
 
     def __init__(self, fetch: Fetch) -> None:
-        self._fetch, self._position = fetch, 0
-        self._pages = {0: fetch(0, _HEADER_BYTES)}
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, _ANY_SIZE)[whence]
-        return self._position
-
-    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        into, filled = memoryview(buffer).cast("B"), 0
-        while filled < len(into):
-            page, offset = divmod(self._position, _HEADER_BYTES)
-            if page not in self._pages:
-                self._pages[page] = self._fetch(page * _HEADER_BYTES, (page + 1) * _HEADER_BYTES)
-            piece = self._pages[page][offset : offset + len(into) - filled]
-            if not piece:
-                break
-            into[filled : filled + len(piece)] = piece
-            filled, self._position = filled + len(piece), self._position + len(piece)
-        return filled
+        self._fetch_range = fetch
+        super().__init__(
+            None, "", block_size=_HEADER_BYTES, cache_type="blockcache", size=_ANY_SIZE
+        )
 
 
 class Tiff:
+    """A `Raster`. `file` has parsed the header, and `fetch` gives the blocks."""
+
     def __init__(self, location: Location, file: tifffile.TiffFile, fetch: Fetch) -> None:
         self._file, self._fetch = file, fetch
         page = self._page = file.pages.first
@@ -101,9 +89,8 @@ class Tiff:
     def plan(
         self, numbers: Sequence[int], boxes: Sequence[Box]
     ) -> tuple[list[NDArray], list[Task]]:
-        arrays = blank(
-            numbers, boxes, "float32" if self._page.dtype == "float16" else self._page.dtype
-        )
+        dtype = np.dtype(self._page.dtype)
+        arrays = blank(numbers, boxes, np.float32 if dtype == np.float16 else dtype)
         samples = [number - 1 for number in numbers]
         wanted: dict[int, list[_Target]] = defaultdict(list)
         for array, box in zip(arrays, boxes, strict=True):

@@ -1,5 +1,6 @@
 """Which column of a user's weather table is which, and in what unit."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -32,18 +33,30 @@ class _Series(NamedTuple):
     values: pd.Series
 
 
+def is_weather_table(table: Table) -> bool:
+    """Whether any column, or any element of a long table, is weather that is known by name."""
+    long = _long_columns(table)
+    labels = table.text(long[0]).dropna().unique() if long else table.columns
+    return any(_split(label, each)[0] in each.aliases for label in labels for each in QUANTITIES)
+
+
 def read_quantities(table: Table, days: pd.Series, settings: WeatherSettings) -> pd.DataFrame:
-    """For each row of `table` that has a day in `days`, what it measures, in our units."""
+    """What each row of `table` measures, in our units. `days` has each row's day."""
+    if not len(table):
+        return pd.DataFrame(index=days.index)
+    long = _long_columns(table)
+    readings = defaultdict(list)
+    for series in _long(table, *long, settings) if long else _wide(table, settings):
+        values = _converted(table.name, series, days, settings)
+        readings[series.quantity.column].append(pd.Series(values, series.values.index))
+    return pd.DataFrame({name: pd.concat(parts) for name, parts in readings.items()}, days.index)
+
+
+def _long_columns(table: Table) -> tuple[str, str] | None:
+    """Those of element and value, in a table with a row for each reading."""
     element = table.find("elementId", "element_id", "element", "variable", "parameter")
     value = table.find("value")
-    found = _long(table, element, value, settings) if element and value else _wide(table, settings)
-    readings: dict[str, pd.Series] = {}
-    for series in found:
-        series = series._replace(values=series.values[series.values.index.isin(days.index)])
-        values = pd.Series(_converted(table.name, series, days, settings), series.values.index)
-        column = series.quantity.column
-        readings[column] = pd.concat([readings[column], values]) if column in readings else values
-    return pd.DataFrame(readings, index=days.index)
+    return (element, value) if element and value else None
 
 
 def _wide(table: Table, settings: WeatherSettings) -> Iterator[_Series]:

@@ -19,15 +19,6 @@ from yieldcast.core.store import Store
 
 Soil = dict[str, float | NDArray[np.float32]]
 
-SOIL_WORDS = {
-    "soil_clay": ("clay in the topsoil", "more", "less"),
-    "soil_sand": ("sand in the topsoil", "more", "less"),
-    "soil_carbon": ("organic carbon in the topsoil", "more", "less"),
-    "soil_ph": ("topsoil pH", "higher", "lower"),
-    "elevation": ("elevation", "higher", "lower"),
-    "relative_elevation": ("height within the field", "higher", "lower"),
-    "slope": ("slope", "steeper", "gentler"),
-}
 _UNTAGGED_NODATA = (-9999, -32767, -32768, float(np.finfo(np.float32).min))
 
 
@@ -94,9 +85,7 @@ def _maps(
 
 
 def _warp(raster: rasterio.DatasetReader, grid: Grid, continuous: bool) -> NDArray[np.float32]:
-    rimmed = Grid(
-        grid.epsg, grid.left - PIXEL_M, grid.top + PIXEL_M, grid.width + 2, grid.height + 2
-    )
+    rimmed = grid.widened(PIXEL_M)
 
     def read(resampling: Resampling, nodata: float | None) -> NDArray[np.float32]:
         with WarpedVRT(

@@ -69,7 +69,9 @@ def _read(table: Table, settings: WeatherSettings, until: dt.date) -> pd.DataFra
     days = _days(table, settings)
     if days.isna().all():
         raise InputError(f"{table.name} has no row with a date. Write dates as 2024-06-01.")
-    days = days[days <= pd.Timestamp(until)]
+    # Later rows go before any number is read, so that a fault in one of them stops nothing.
+    known = days <= pd.Timestamp(until)
+    table, days = table.only(known), days[known]
     rows = read_quantities(table, days, settings).reindex(columns=COLUMNS).dropna(how="all")
     keys = _positions(table, rows.index, settings).assign(day=days)
     same_day = pd.concat([keys, rows], axis=1, join="inner").groupby(_KEYS)

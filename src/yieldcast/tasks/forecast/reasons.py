@@ -9,9 +9,8 @@ import pandas as pd
 
 from yieldcast.core.seasons import Window
 from yieldcast.features.topics import signal_of
-from yieldcast.features.weather import WEATHER_WORDS, Words
+from yieldcast.features.weather import SOIL_WORDS, WEATHER_WORDS, Words
 from yieldcast.models.learner import BASE
-from yieldcast.weather.soil import SOIL_WORDS
 
 _MOST_REASONS = 4
 _LEAST_SHARE = 0.005
@@ -90,7 +89,7 @@ def _words(feature: str, window: Window, as_of: dt.date) -> Words:
         return signal.words._replace(phrase=f"{signal.words.phrase} {period}")
     if feature in WEATHER_WORDS:
         return WEATHER_WORDS[feature]
-    return _HISTORY if feature.endswith("history") else Words(*SOIL_WORDS.get(feature, [feature]))
+    return _HISTORY if feature.endswith("history") else SOIL_WORDS.get(feature, Words(feature))
 
 
 def _part_of_month(day: dt.date) -> str:

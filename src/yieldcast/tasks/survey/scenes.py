@@ -6,7 +6,6 @@ from pathlib import Path
 
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.settings.imagery import ImagerySettings
-from yieldcast.imagery.contents import Kind as Fault
 from yieldcast.imagery.describing import describe
 from yieldcast.imagery.listing import entries_under
 from yieldcast.imagery.recognising import Imagery, recognise
@@ -37,7 +36,7 @@ def as_scenes(
         if contents.problems and not contents.parts:
             problem = contents.problems[0]
             text = f"{problem.name}: {problem.message.rstrip('.')}."
-            if problem.kind == Fault.UNNAMED_BANDS or settings.bands:
+            if problem.needs_bands or settings.bands:
                 raise AmbiguousError(text, "bands")
             raise InputError(text)
         bands = dict.fromkeys(band.name for part in contents.parts for band in part.bands)

@@ -24,7 +24,7 @@ from yieldcast.imagery.means import is_field_table
 from yieldcast.tasks.survey.candidate import Candidate, counted, listed
 from yieldcast.tasks.survey.findings import Finding, Kind, on_offer
 from yieldcast.tasks.survey.logs import as_logs
-from yieldcast.weather.columns import read_quantities
+from yieldcast.weather.columns import is_weather_table
 from yieldcast.weather.table import TableWeather
 
 _ANY_DAY = dt.date(2199, 12, 31)
@@ -53,11 +53,11 @@ def as_table(candidate: Candidate) -> Finding:
             return on_offer(found, why)
         return found
     logs = as_logs(candidate)
-    if logs.kind is Kind.LOGS and (logs.how or not _is_weather(table)):
+    if logs.kind is Kind.LOGS and (logs.how or not is_weather_table(table)):
         return logs
     if holds_amounts(table):
         return _with_amounts(candidate, table)
-    if _is_weather(table):
+    if is_weather_table(table):
         return candidate.read(Kind.WEATHER, WeatherSettings, lambda s: _weather(s, table), "source")
     if logs.questions:
         return logs
@@ -113,14 +113,6 @@ def _as_records(candidate: Candidate, table: Table) -> Finding:
     if is_agency_table(table):
         found.how.pop("notes", None)  # Alone, each of these files misses its other half.
     return found
-
-
-def _is_weather(table: Table) -> bool:
-    try:
-        read_quantities(table, pd.Series(dtype="datetime64[s]"), WeatherSettings.model_validate({}))
-    except InputError as error:
-        return "has no weather" not in str(error)
-    return True
 
 
 def _weather(settings: WeatherSettings, table: Table) -> dict[str, str]:

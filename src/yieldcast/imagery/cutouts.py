@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from yieldcast.core.grid import Grid
 from yieldcast.imagery import tiff
-from yieldcast.imagery.masks import widened
 from yieldcast.imagery.rasters import GdalRaster, Raster, Task, on_disk
 from yieldcast.imagery.sampling import Box, Lattice, Sampler, hull, shape_of
 from yieldcast.imagery.scene import Location, Scene, is_address
@@ -24,7 +23,7 @@ _MOST_WASTE = 4
 """On disk, boxes are read as one if that takes at most so many times their own pixels."""
 
 
-class Patch(NamedTuple):
+class Cutout(NamedTuple):
     """The raw pixels around one grid, of the layers that share a lattice."""
 
     names: list[str]
@@ -54,7 +53,7 @@ class SceneFiles(ExitStack):
         layer = self._scene.layers[name]
         return self._rasters[layer.location].tagged(layer.number)
 
-    def patches(self, names: Sequence[str], areas: Areas) -> Iterator[list[Patch]]:
+    def cutouts(self, names: Sequence[str], areas: Areas) -> Iterator[list[Cutout]]:
         """Read the layers `names` in all the areas at once, and give them area by area."""
         files = defaultdict(list)
         for name in names if areas.chosen else ():
@@ -78,7 +77,7 @@ class SceneFiles(ExitStack):
 
         groups = [(parts, nodata, samplers[lattice]) for (lattice, nodata), parts in alike.items()]
         for at in range(len(areas.chosen)):
-            yield [_patch(parts, nodata, own[at]) for parts, nodata, own in groups]
+            yield [_cutout(parts, nodata, own[at]) for parts, nodata, own in groups]
 
     def _open(self, location: Location) -> None:
         remote = self._access if is_address(location.href) else None
@@ -108,7 +107,7 @@ def _sampler_maker(
     grids: tuple[Grid, ...], margin_m: float, lattice: Lattice
 ) -> Callable[[int], Sampler]:
     """A tile's scenes all share a lattice, so a batch's samplers serve every date."""
-    return functools.cache(lambda at: Sampler(widened(grids[at], margin_m), lattice))
+    return functools.cache(lambda at: Sampler(grids[at].widened(margin_m), lattice))
 
 
 def _as_one(
@@ -127,12 +126,12 @@ def _as_one(
     return views, tasks
 
 
-def _patch(
+def _cutout(
     parts: list[tuple[list[str], Iterator[NDArray]]], nodata: float | None, sampler: Sampler
-) -> Patch:
+) -> Cutout:
     names = [name for layers, _ in parts for name in layers]
     if sampler.overlaps:
         values = np.concatenate([next(arrays) for _, arrays in parts])
     else:
         values = np.zeros((len(names), *shape_of(sampler.box)), np.uint16)
-    return Patch(names, values, nodata, sampler)
+    return Cutout(names, values, nodata, sampler)
