@@ -1,5 +1,4 @@
-import json
-from types import SimpleNamespace
+import itertools
 
 import numpy as np
 import pytest
@@ -19,25 +18,39 @@ FIELDS = [Field(str(n), shapely.box(10 + n / 100, 60, 10.004 + n / 100, 60.002))
 FIELD = FIELDS[0]
 
 
-def layers(means=(120, 180, 300)):
-    depths = [
-        {
-            "label": f"{top}-{bottom}cm",
-            "range": {"top_depth": top, "bottom_depth": bottom},
-            "values": {"mean": mean},
-        }
-        for (top, bottom), mean in zip([(0, 5), (5, 15), (15, 30)], means, strict=True)
-    ]
-    clay = {"name": "clay", "unit_measure": {"d_factor": 10}, "depths": depths}
-    return {"properties": {"layers": [clay]}}
+HOMOLOSINE = "+proj=igh +datum=WGS84"
+TENTHS = {"clay": 100, "sand": 400, "soc": 200, "phh2o": 50}
+DEEPER = {"0-5cm": 0, "5-15cm": 6, "15-30cm": 12}
+MOSAIC = """<VRTDataset rasterXSize="60" rasterYSize="60">
+  <SRS>{crs}</SRS><GeoTransform>{x}, 250, 0, {y}, 0, -250</GeoTransform>
+  <VRTRasterBand dataType="Int16" band="1"><NoDataValue>-32768</NoDataValue><ComplexSource>
+    <SourceFilename relativeToVRT="1">./{name}/tile.tif</SourceFilename><SourceBand>1</SourceBand>
+    <SrcRect xOff="0" yOff="0" xSize="60" ySize="60"/>
+    <DstRect xOff="0" yOff="0" xSize="60" ySize="60"/>
+  </ComplexSource></VRTRasterBand>
+</VRTDataset>"""
 
 
-@pytest.fixture
-def clock(monkeypatch):
-    clock = SimpleNamespace(now=1e9, time=lambda: clock.now)
-    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
-    monkeypatch.setattr(soilgrids, "time", clock)
-    return clock
+@pytest.fixture(scope="module")
+def maps(tmp_path_factory):
+    """Laid out as SoilGrids' are. The last field lies on a lake, and the first on richer soil."""
+    folder = tmp_path_factory.mktemp("soilgrids")
+    (x, y), last = (transformer(4326, HOMOLOSINE).transform(*FIELDS[n].position) for n in (0, -1))
+    place = Affine(250, 0, x - 1125, 0, -250, y + 1125)
+    lake = int((last[0] - place.c) / 250)
+    for (kind, tenths), (depth, more) in itertools.product(TENTHS.items(), DEEPER.items()):
+        name, values = f"{kind}_{depth}_mean", np.full((60, 60), tenths + more, "int16")
+        values[:, :6] += 10
+        values[:, lake - 1 :] = -32768
+        (folder / kind / name).mkdir(parents=True)
+        profile = {"crs": HOMOLOSINE, "transform": place, "dtype": "int16", "nodata": -32768}
+        with rasterio.open(
+            folder / kind / name / "tile.tif", "w", "GTiff", 60, 60, 1, **profile
+        ) as f:
+            f.write(values, 1)
+        mosaic = MOSAIC.format(crs=HOMOLOSINE, x=place.c, y=place.f, name=name)
+        (folder / kind / f"{name}.vrt").write_text(mosaic)
+    return folder
 
 
 @pytest.fixture
@@ -51,51 +64,39 @@ def load(tmp_path):
 
 
 @pytest.fixture
-def ask(server, load, clock):
-    server.route("/soilgrids/v2.0/properties/query", layers())
-    return lambda *fields, **more: load(*fields, source="soilgrids", address=server.url, **more)
+def ask(server, load, maps):
+    server.files("/soilgrids/latest/data/", maps)
+    return lambda **more: load(FIELDS, source="soilgrids", address=server.url, **more)
 
 
-def test_soilgrids_is_asked_five_times_a_minute_and_never_waited_for(server, ask, clock):
-    counts = []
-    for pause in (0, 30, 31, 61, 61):
-        clock.sleep(pause)
-        before = clock.now
-        soil, notices = ask(FIELDS)
-        counts.append((len(server.log), sum(map(bool, soil)), bool(notices)))
-        assert clock.now == before
-    assert counts == [(5, 5, True), (5, 5, True), (10, 10, True), (12, 12, False), (12, 12, False)]
-    assert soil[0] == {"soil_clay": pytest.approx((12 * 5 + 18 * 10 + 30 * 15) / 30)}
+def test_one_run_gets_every_fields_topsoil_and_the_next_asks_nothing(server, ask):
+    soil, notices = ask()
+    weighted = {"soil_clay": 10.8, "soil_sand": 40.8, "soil_carbon": 20.8, "soil_ph": 5.8}
+    assert soil[0] == pytest.approx({name: mean + 1 for name, mean in weighted.items()})
+    assert soil[1:-1] == [pytest.approx(weighted)] * 10
+    assert (soil[-1], notices) == ({}, "")
+    server.log.clear()
+    assert ask() == (soil, "")
+    assert not server.log
 
 
-def test_a_run_may_be_told_to_wait(server, ask, clock):
-    assert all(ask(FIELDS, wait_minutes=5)[0])
-    assert (len(server.log), clock.now - 1e9) == (12, 120)
+def test_places_that_there_is_no_time_for_wait_for_the_next_run(ask, monkeypatch):
+    monkeypatch.setattr(soilgrids, "_PLACES_A_BATCH", 8)
+    soil, notices = ask(wait_minutes=0)
+    assert sum(map(bool, soil)) == 8
+    assert "4 of 12 places" in notices
+    assert sum(map(bool, ask(wait_minutes=0)[0])) == 11
 
 
-@pytest.mark.parametrize("fault", [504, "html", "stall", "cut"])
-def test_a_failure_is_a_notice_and_is_tried_again_after_the_others(server, ask, clock, fault):
-    server.fail("query", fault, forever=True)
-    soil, notices = ask(FIELDS[:10])
+@pytest.mark.parametrize("file", ["sand_5-15cm_mean.vrt", "sand_5-15cm_mean/tile"])
+@pytest.mark.parametrize("fault", [404, 504, "html", "cut"])
+def test_a_failure_is_a_notice_and_is_never_kept_as_no_soil(server, ask, file, fault):
+    server.fail(file, fault, forever=True)
+    soil, notices = ask()
     assert not any(soil)
-    assert "10 of 10 places have no soil data yet (http" in notices
+    assert "12 of 12 places have no soil data yet (http" in notices
     server.mend()
-    for known in ([False] * 5 + [True] * 5, [True] * 10):
-        clock.sleep(61)
-        assert [*map(bool, ask(FIELDS[:10])[0])] == known
-
-
-def test_a_place_without_soil_is_asked_for_once(server, ask, clock):
-    server.route("/soilgrids/v2.0/properties/query", layers([None] * 3))
-    for _ in range(2):
-        assert ask() == ([{}], "")
-        clock.sleep(61)
-    assert len(server.log) == 1
-
-
-def test_a_recorded_soilgrids_reply(real_data):
-    reply = json.loads((real_data / "services/soilgrids/query-clay-sand-silt.json").read_bytes())
-    assert soilgrids.read_layers(reply)["soil_clay"] == pytest.approx(31.95)
+    assert all(ask()[0][:-1])
 
 
 def write_raster(path, surface, crs=4326, step=0.0001, dtype="float32", **options):

@@ -109,27 +109,28 @@ class Access:
         }
 
     @contextmanager
-    def _online(self, options: dict[str, str]) -> Iterator[None]:
-        """GDAL's settings for JPEG 2000 on a server, as patient as our own client."""
-        patience = http.PATIENCE
-        with (
-            self._gdal_slots,
-            rasterio.Env(
-                session=_Session(options),
-                GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR",
-                GDAL_PAM_ENABLED="NO",
-                # Other threads would lack the credentials, which are set for this one alone.
-                GDAL_NUM_THREADS="1",
-                GDAL_HTTP_MAX_RETRY=patience.attempts - 1,
-                GDAL_HTTP_RETRY_DELAY=patience.first_wait,
-                GDAL_HTTP_CONNECTTIMEOUT=round(patience.connect),
-                GDAL_HTTP_LOW_SPEED_TIME=round(patience.silence),
-                GDAL_HTTP_LOW_SPEED_LIMIT=round(patience.slowest_bytes_per_s),
-                # Or a file that failed once would be taken as missing until the process ends.
-                CPL_VSIL_CURL_NON_CACHED="/vsis3/:/vsicurl/",
-            ),
-        ):
+    def _online(self, credentials: dict[str, str]) -> Iterator[None]:
+        with self._gdal_slots, online(credentials):
             yield
+
+
+def online(credentials: dict[str, str] | None = None) -> rasterio.Env:
+    """GDAL's settings for a file on a server, as patient as our own client."""
+    patience = http.PATIENCE
+    return rasterio.Env(
+        session=_Session(credentials or {}),
+        GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR",
+        GDAL_PAM_ENABLED="NO",
+        # Other threads would lack the credentials, which are set for this one alone.
+        GDAL_NUM_THREADS="1",
+        GDAL_HTTP_MAX_RETRY=patience.attempts - 1,
+        GDAL_HTTP_RETRY_DELAY=patience.first_wait,
+        GDAL_HTTP_CONNECTTIMEOUT=round(patience.connect),
+        GDAL_HTTP_LOW_SPEED_TIME=round(patience.silence),
+        GDAL_HTTP_LOW_SPEED_LIMIT=round(patience.slowest_bytes_per_s),
+        # Or a file that failed once would be taken as missing until the process ends.
+        CPL_VSIL_CURL_NON_CACHED="/vsis3/:/vsicurl/",
+    )
 
 
 def require_credentials(locations: Sequence[Location]) -> None:

@@ -1,110 +1,99 @@
-"""Topsoil from SoilGrids, a few places each run, since it allows five requests a minute."""
+"""Topsoil from SoilGrids' own maps. Its query service allows only five places a minute."""
 
-import dataclasses
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from functools import partial
 
-from yieldcast.core import http
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.errors import RasterioError
+
 from yieldcast.core.errors import ServiceError
+from yieldcast.core.grid import LON_LAT, transformer
+from yieldcast.core.http import bare
 from yieldcast.core.journal import notify, track
 from yieldcast.core.settings.weather import SoilSettings
 from yieldcast.core.shelf import Shelf
-from yieldcast.weather.provider import reading_reply
+from yieldcast.imagery.access import online
 from yieldcast.weather.quantities import Position
 
-PROPERTIES = {"clay": "soil_clay", "sand": "soil_sand", "soc": "soil_carbon", "phh2o": "soil_ph"}
-_HOME = "https://rest.isric.org"
-_DEPTHS = ("0-5cm", "5-15cm", "15-30cm")
-_CELL_DEGREES = 0.0025  # About its 250 m.
-_PER_TURN, _TURN_SECONDS = 5, 60
-_LONGEST_SILENCE = 15.0
-_LAST_TURN = "last turn"
+_HOME = "https://files.isric.org"
+_HOMOLOSINE = "+proj=igh +datum=WGS84"
+_FEATURES = {"clay": "soil_clay", "sand": "soil_sand", "soc": "soil_carbon", "phh2o": "soil_ph"}
+_THICKNESS_CM = {"0-5cm": 5, "5-15cm": 10, "15-30cm": 15}
+_DIVISOR = 10
+"""The maps of these properties hold tenths of a per cent, of a g/kg, or of a pH."""
+_PLACE_DEGREES = 0.0025  # About its 250 m.
+_PLACES_A_BATCH = 2000
+_CONNECTIONS = 6
 
 
 def topsoil(
     settings: SoilSettings, positions: Iterable[Position], shelf: Shelf
 ) -> dict[Position, dict[str, float]]:
-    """The top 30 cm at each position that is known so far."""
-    cells = {position: _cell(position) for position in positions}
-    known = {cell: shelf.get(cell) for cell in cells.values()}
-    if missing := [cell for cell, soil in known.items() if soil is None]:
-        cause = _fetch(settings, missing, shelf)
-        known |= {cell: shelf.get(cell) for cell in missing}
-        if left := sum(soil is None for soil in known.values()):
-            cause = (
-                cause or "it allows 5 requests a minute; `wait_minutes` lets a run wait for more"
-            )
-            notify(
-                "SoilGrids",
-                f"{left} of {len(known)} places have no soil data yet ({cause}). The next run "
-                "asks again.",
-            )
-    return {position: known[cell] for position, cell in cells.items() if known[cell]}
+    """The top 30 cm at each position, as far as it is known."""
+    places = {position: _place(position) for position in positions}
+    known = {place: shelf.get(place) for place in places.values()}
+    missing = sorted(place for place, soil in known.items() if soil is None)
+    cause = _fetch(settings, missing, shelf)
+    known |= {place: shelf.get(place) for place in missing}
+    if cause:
+        left = sum(soil is None for soil in known.values())
+        notify(
+            "SoilGrids",
+            f"{left} of {len(known)} places have no soil data yet ({cause}). The next run asks "
+            "again.",
+        )
+    return {position: known[place] for position, place in places.items() if known[place]}
 
 
-def _cell(position: Position) -> str:
-    return " ".join(f"{round(axis / _CELL_DEGREES) * _CELL_DEGREES:.4f}" for axis in position)
+def _place(position: Position) -> str:
+    return " ".join(f"{round(axis / _PLACE_DEGREES) * _PLACE_DEGREES:.4f}" for axis in position)
 
 
-def _fetch(settings: SoilSettings, missing: list[str], shelf: Shelf) -> str | None:
-    """Take the turns that the settings leave time for. Returns why one failed."""
-    deadline = time.time() + settings.wait_minutes * 60
-    last = shelf.get(_LAST_TURN) or {"at": 0, "failed": []}
-    # A place that always fails must not keep the others from their turn.
-    failed = last["failed"]
-    missing = sorted(missing, key=lambda cell: failed.index(cell) if cell in failed else -1)
-    for start in range(0, len(missing), _PER_TURN):
-        pause = min(last["at"] + _TURN_SECONDS - time.time(), _TURN_SECONDS)
-        if pause > 0 and time.time() + pause > deadline:
-            return last.get("cause")
-        time.sleep(max(pause, 0))
-        began = time.time()
-        errors = _turn(settings.address or _HOME, missing[start : start + _PER_TURN], shelf)
-        failed = [*(cell for cell in failed if cell not in errors), *errors]
-        last = {"at": began, "failed": failed, "cause": next(iter(errors.values()), None)}
-        shelf.put(_LAST_TURN, last)
+def _fetch(settings: SoilSettings, places: list[str], shelf: Shelf) -> str | None:
+    """Put each place's soil on the shelf. Returns why any is not there."""
+    deadline = time.monotonic() + settings.wait_minutes * 60
+    for start in track(range(0, len(places), _PLACES_A_BATCH), "Fetching soil"):
+        if start and time.monotonic() >= deadline:
+            return "`wait_minutes` ran out"
+        batch = places[start : start + _PLACES_A_BATCH]
+        try:
+            soils = _read_topsoil(settings.address or _HOME, batch)
+        except ServiceError as error:
+            return str(error)
+        for place, soil in zip(batch, soils, strict=True):
+            shelf.put(place, soil)
         shelf.save()
-        if len(errors) == _PER_TURN or time.time() > deadline:
-            break
-    return last.get("cause")
+    return None
 
 
-def _turn(address: str, cells: list[str], shelf: Shelf) -> dict[str, str]:
-    """Ask for `cells` at once, and only once: a retry would count against the allowance."""
-    silence = min(http.PATIENCE.silence, _LONGEST_SILENCE)
-    patience = dataclasses.replace(http.PATIENCE, attempts=1, silence=silence)
-    url, errors = f"{address}/soilgrids/v2.0/properties/query", {}
-    with http.Client(patience) as client, ThreadPoolExecutor(_PER_TURN) as pool:
-        replies = {cell: pool.submit(client.get_json, url, _query(cell)) for cell in cells}
-        for cell, reply in track(replies.items(), "Fetching soil"):
-            try:
-                shelf.put(cell, read_layers(reply.result()))
-            except ServiceError as error:
-                errors[cell] = str(error)
-    return errors
+def _read_topsoil(address: str, places: Sequence[str]) -> list[dict[str, float]]:
+    """Each property's mean over the depths, weighted by thickness. Towns and lakes have none."""
+    urls = [
+        f"{address}/soilgrids/latest/data/{name}/{name}_{depth}_mean.vrt"
+        for name in _FEATURES
+        for depth in _THICKNESS_CM
+    ]
+    positions = (map(float, place.split()) for place in places)
+    points = list(transformer(LON_LAT, _HOMOLOSINE).itransform(map(tuple, positions)))
+    with ThreadPoolExecutor(_CONNECTIONS) as pool:
+        maps = np.array(list(pool.map(partial(_sample, points=points), urls)))
+    by_depth = maps.reshape(len(_FEATURES), len(_THICKNESS_CM), -1)
+    means = np.average(by_depth, axis=1, weights=list(_THICKNESS_CM.values())) / _DIVISOR
+    return [
+        {name: mean for name, mean in zip(_FEATURES.values(), soil, strict=True) if mean >= 0}
+        for soil in means.T.tolist()
+    ]
 
 
-def _query(cell: str) -> dict[str, object]:
-    lon, lat = cell.split()
-    return {"lon": lon, "lat": lat, "property": list(PROPERTIES), "depth": _DEPTHS, "value": "mean"}
-
-
-def read_layers(reply: Any) -> dict[str, float]:
-    """Each property's mean over its depths, weighted by thickness. Towns and lakes have none."""
-    soil = {}
-    with reading_reply():
-        for layer in reply["properties"]["layers"]:
-            slices = [
-                (
-                    depth["values"]["mean"],
-                    depth["range"]["bottom_depth"] - depth["range"]["top_depth"],
-                )
-                for depth in layer["depths"]
-                if depth["label"] in _DEPTHS and depth["values"]["mean"] is not None
-            ]
-            if slices and layer["name"] in PROPERTIES:
-                mean = sum(value * cm for value, cm in slices) / sum(cm for _, cm in slices)
-                soil[PROPERTIES[layer["name"]]] = mean / layer["unit_measure"]["d_factor"]
-    return soil
+def _sample(url: str, points: Sequence[tuple[float, ...]]) -> NDArray[np.float64]:
+    """A map's value under each point, or NaN."""
+    try:
+        with online(), rasterio.open(f"/vsicurl/{url}", driver="VRT", sharing=False) as raster:
+            pixels = list(raster.sample(points, 1, masked=True))
+    except RasterioError:
+        raise ServiceError(f"{bare(url)} could not be read") from None
+    return np.ma.concatenate(pixels).astype(float).filled(np.nan)

@@ -49,8 +49,8 @@ class WeatherSettings(Section):
 class SoilSettings(Section):
     source: Literal["soilgrids"] | None = None
     address: Address | None = None
-    wait_minutes: int = Field(0, ge=0)
-    """How long a run may wait on SoilGrids, which answers for five places a minute."""
+    wait_minutes: int = Field(10, ge=0)
+    """After so long on SoilGrids, the places that are left wait for the next run."""
     elevation: ProjectPath | None = None
     """A raster of heights in metres."""
     rasters: dict[str, ProjectPath] = Field(default_factory=dict)
