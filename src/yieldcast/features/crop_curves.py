@@ -1,10 +1,14 @@
 """A field's mean reflectance week by week, and the signals that crops are told apart by."""
 
+import datetime as dt
+import functools
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import NDArray
 
 from yieldcast.features.indices import computable, spectral_index
-from yieldcast.features.screen import NEVER, doubted_from
+from yieldcast.features.screen import doubted_from
 from yieldcast.imagery.series import BANDS, Series
 
 WEEK_DAYS = 7
@@ -15,23 +19,57 @@ _DARKEST = 0.01
 """Added before the logarithm, so that the noise of dark bands is not blown up."""
 
 
-def band_curves(series: Series, inside: NDArray[np.bool_], days: NDArray) -> NDArray[np.float32]:
-    """`days` (from 1970, a week apart) by BANDS; NaN for a band that was never seen clearly.
+class Tally(NamedTuple):
+    """A field's pixels added up, with a row for each scene and day on which some were doubted.
 
-    Gaps are bridged by straight lines, and the ends are held level.
+    It is small, and gives the curves at every point of the season without looking past it.
+    Days count from 1970.
     """
-    curves = np.full((len(days), len(BANDS)), np.nan, np.float32)
-    if not len(series.days):
-        return curves
-    daily = np.arange(days[0] - WEEK_DAYS, days[-1] + 1)
-    weights = np.exp(-0.5 * ((days[:, None] - daily) / _SMOOTHING_DAYS) ** 2)
-    weights /= weights.sum(axis=1, keepdims=True)
-    scenes = series.days.astype(np.int64)
-    for band, means in zip(series.bands, _clear_means(series, inside).T, strict=True):
-        seen = np.isfinite(means)
-        if band in BANDS and seen.any():
-            curves[:, BANDS.index(band)] = weights @ np.interp(daily, scenes[seen], means[seen])
-    return curves
+
+    days: NDArray[np.int64]
+    doubted: NDArray[np.int64]
+    sums: NDArray[np.float32]
+    """Rows by BANDS, as are `counts`."""
+    counts: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, series: Series, inside: NDArray[np.bool_]) -> Self:
+        region = inside if series.per_pixel else np.ones((1, 1), bool)
+        doubted = doubted_from(series, region)[:, region].astype(np.int64)
+        # Sorted by scene and then by doubt, each row's pixels lie together.
+        keys = (np.arange(len(doubted))[:, None] << 32 | doubted).ravel()
+        order = np.argsort(keys, kind="stable")
+        rows, starts = np.unique(keys[order], return_index=True)
+        values = np.array([series.band(band)[:, region].ravel()[order] for band in BANDS])
+        known = np.isfinite(values)
+        return cls(
+            series.days.astype(np.int64)[rows >> 32],
+            doubted.ravel()[order[starts]],
+            np.add.reduceat(np.where(known, values, 0), starts, axis=1).T,
+            np.add.reduceat(known, starts, axis=1, dtype=np.int32).T,
+        )
+
+    def curves(self, last_day: dt.date, weeks: int) -> NDArray[np.float32]:
+        """The weeks up to `last_day` by BANDS; NaN for a band that was never seen clearly.
+
+        Gaps are bridged by straight lines, and the ends are held level.
+        """
+        last = np.datetime64(last_day, "D").astype(np.int64)
+        scenes, means = self._clear_means(last)
+        daily = np.full((WEEK_DAYS * weeks + 1, len(BANDS)), np.nan)
+        days = np.arange(last - WEEK_DAYS * weeks, last + 1)
+        for band, seen in enumerate(np.isfinite(means).T):
+            if seen.any():
+                daily[:, band] = np.interp(days, scenes[seen], means[seen, band])
+        return (_smoothing(weeks) @ daily).astype(np.float32)
+
+    def _clear_means(self, last: np.int64) -> tuple[NDArray, NDArray]:
+        """The scenes, and their means; NaN where too little of the field is clear."""
+        trusted = (self.days <= last) & (last < self.doubted)
+        scenes, starts = np.unique(self.days[trusted], return_index=True)
+        sums, counts = (np.add.reduceat(part[trusted], starts) for part in (self.sums, self.counts))
+        enough = counts >= _CLEAR_SHARE * counts.max(initial=1)
+        return scenes, sums / np.where(enough, counts, np.nan)
 
 
 def crop_signals(curves: NDArray, present: NDArray[np.bool_]) -> NDArray[np.float32]:
@@ -51,11 +89,9 @@ def bands_present(curves: NDArray) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(curves).any(axis=(0, 1)))
 
 
-def _clear_means(series: Series, inside: NDArray[np.bool_]) -> NDArray:
-    """Days by the series' bands; NaN where too little of the field is clear to stand for it."""
-    region = inside if series.per_pixel else np.ones((1, 1), bool)
-    values = series.reflectance[:, :, region]
-    usable = np.isfinite(values) & (doubted_from(series, region)[:, None, region] == NEVER)
-    counts = usable.sum(axis=2)
-    enough = counts >= _CLEAR_SHARE * max(counts.max(), 1)
-    return values.sum(axis=2, where=usable) / np.where(enough, counts, np.nan)
+@functools.cache
+def _smoothing(weeks: int) -> NDArray[np.float64]:
+    """Weeks by days: the weights of a bell about each week's last day."""
+    ends, days = WEEK_DAYS * np.arange(1, weeks + 1), np.arange(WEEK_DAYS * weeks + 1)
+    weights = np.exp(-0.5 * ((ends[:, None] - days) / _SMOOTHING_DAYS) ** 2)
+    return weights / weights.sum(axis=1, keepdims=True)

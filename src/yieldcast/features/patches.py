@@ -15,10 +15,8 @@ from yieldcast.core.digest import digest
 from yieldcast.core.errors import StoreError
 from yieldcast.core.fields import Field
 from yieldcast.core.grid import PIXEL_M
-from yieldcast.core.packing import pack
 from yieldcast.core.seasons import Window
 from yieldcast.core.shelf import Shelf
-from yieldcast.core.workers import each
 from yieldcast.features.indices import bands_for, spectral_index
 from yieldcast.features.screen import NEVER, doubted_from
 from yieldcast.imagery.archive import Archive, Stack
@@ -55,7 +53,7 @@ class Cut:
         return Window(start, start + dt.timedelta(weeks=len(self.weeks), days=-1))
 
 
-class Scene(NamedTuple):
+class Subject(NamedTuple):
     """What one patch shows: some fields, in the season whose FIRST_WEEK starts on `spring`."""
 
     fields: tuple[Field, ...]
@@ -88,52 +86,48 @@ class _Part(NamedTuple):
     """One field's share of a patch: the pixels that it gives, and the cells that they fall in."""
 
     stack: Stack
+    start: dt.date
     inside: NDArray[np.bool_]
     given: NDArray[np.bool_]
     cells: NDArray[np.intp]
 
 
-def store_patches(archive: Archive, shelf: Shelf, scenes: Sequence[Scene], cut: Cut) -> Patches:
+def store_patches(archive: Archive, shelf: Shelf, subjects: Sequence[Subject], cut: Cut) -> Patches:
     """Cut whichever of the patches the shelf lacks. No scene after the last week is looked at."""
-    spans = [[(field, cut.window(scene.spring)) for field in scene.fields] for scene in scenes]
-    archive.fetch([span for scene in spans for span in scene])
-    keys = [digest(cut, [(f.ground, w, archive.key(f, w)) for f, w in scene]) for scene in spans]
-    missing = {key: scene for key, scene in zip(keys, scenes, strict=True) if key not in shelf}
-    if missing:
-        jobs = ((_parts(archive, scene, cut), scene.spring) for scene in missing.values())
-        for key, data in zip(
-            missing, each(partial(_packed, cut), jobs, "Cutting patches"), strict=True
-        ):
-            shelf.put_packed(key, data)
+    spans = [[(field, cut.window(spring)) for field in fields] for fields, spring in subjects]
+    archive.fetch([span for own in spans for span in own])
+    keys = [digest(cut, [(f.ground, w, archive.key(f, w)) for f, w in own]) for own in spans]
+    jobs = {
+        key: partial(_parts, archive, own, cut) for key, own in zip(keys, subjects, strict=True)
+    }
+    shelf.fill(jobs, partial(_patch, cut), "Cutting patches")
     return Patches(shelf, keys, cut)
 
 
-def _parts(archive: Archive, scene: Scene, cut: Cut) -> list[_Part]:
-    epsg = scene.fields[0].grid.epsg
-    centres = [np.stack(field.grid.centres(epsg), axis=-1) for field in scene.fields]
+def _parts(archive: Archive, subject: Subject, cut: Cut) -> list[_Part]:
+    fields, window = subject.fields, cut.window(subject.spring)
+    epsg = fields[0].grid.epsg
+    centres = [np.stack(field.grid.centres(epsg), axis=-1) for field in fields]
     if cut.whole:
-        points = np.concatenate([xy[f.inside] for xy, f in zip(centres, scene.fields, strict=True)])
+        points = np.concatenate([xy[f.inside] for xy, f in zip(centres, fields, strict=True)])
         low, high = points.min(axis=0), points.max(axis=0)
         middle = (low + high) / 2
         cell_m = PIXEL_M * math.ceil(((high - low).max() + PIXEL_M) / (PIXEL_M * cut.pixels))
     else:
-        middle = shapely.get_coordinates(scene.fields[0].outline.representative_point())[0]
+        middle = shapely.get_coordinates(fields[0].outline.representative_point())[0]
         cell_m = PIXEL_M
     parts = []
-    for field, xy in zip(scene.fields, centres, strict=True):
+    for field, xy in zip(fields, centres, strict=True):
         column, row = np.floor((xy - middle) * (1, -1) / cell_m + cut.pixels / 2).transpose(2, 0, 1)
         given = (np.minimum(row, column) >= 0) & (np.maximum(row, column) < cut.pixels)
         given &= field.inside | (not cut.masked)
         cells = (row * cut.pixels + column)[given].astype(np.intp)
-        parts.append(
-            _Part(archive.stack(field, cut.window(scene.spring)), field.inside, given, cells)
-        )
+        parts.append(_Part(archive.stack(field, window), window.start, field.inside, given, cells))
     return parts
 
 
-def _packed(cut: Cut, job: tuple[list[_Part], dt.date]) -> bytes:
-    parts, spring = job
-    weekly = [_weekly_totals(part, cut, cut.window(spring).start) for part in parts]
+def _patch(cut: Cut, parts: list[_Part]) -> Patch:
+    weekly = [_weekly_totals(part, cut) for part in parts]
     cells = np.concatenate([part.cells for part in parts])
     order = np.argsort(cells, kind="stable")
     filled, starts = np.unique(cells[order], return_index=True)
@@ -148,16 +142,16 @@ def _packed(cut: Cut, job: tuple[list[_Part], dt.date]) -> bytes:
         np.divide(total, count, out=latest, where=count > 0)  # Under cloud, the last view stays.
         frame[filled] = np.rint(latest / STEP).clip(-127, 127)
     shape = (-1, cut.pixels, cut.pixels, len(cut.signals))
-    return pack(Patch(frames.reshape(shape), np.cumsum(clear) - 1))
+    return Patch(frames.reshape(shape), np.cumsum(clear) - 1)
 
 
-def _weekly_totals(part: _Part, cut: Cut, start: dt.date) -> tuple[NDArray, NDArray]:
+def _weekly_totals(part: _Part, cut: Cut) -> tuple[NDArray, NDArray]:
     """Weeks by pixels by signals, the sum of the clear views; and how many there were."""
     series = part.stack.open()
     trusted = doubted_from(series, part.inside) == NEVER
     clear = (trusted & np.isfinite(series.reflectance).any(axis=1))[:, part.given, None]
     signals = np.stack([_signal(series, name, part.given) for name in cut.signals], axis=-1)
-    week = (series.days - np.datetime64(start)).astype(int) // 7
+    week = (series.days - np.datetime64(part.start)).astype(int) // 7
     in_week = (np.arange(len(cut.weeks))[:, None] == week).astype(np.float32)
     totals = np.tensordot(in_week, np.nan_to_num(signals) * clear, 1)
     return totals, np.tensordot(in_week, clear.astype(np.float32), 1)

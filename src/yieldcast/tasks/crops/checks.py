@@ -68,10 +68,10 @@ def disagreements(lessons: Lessons, probabilities: NDArray, seen: NDArray) -> pd
     # A farm may declare land that has no boundary here, so its own hectares are allowed too.
     excess = np.nan_to_num(found - np.maximum(allowed, stated.declared)).clip(0)
     shares = excess.sum(axis=1) / stated.drawn_ha[:, 0].clip(1e-9)
-    rows = []
+    rows, in_bag = [], lessons.units.groupby(stated.bags).indices
     for bag in np.flatnonzero(shares >= _DISAGREEING_SHARE):
-        crop, members = excess[bag].argmax(), stated.bags == bag
-        units = lessons.units[members & sure & (named == crop)]
+        crop, members = excess[bag].argmax(), in_bag[bag]
+        units = lessons.units.iloc[members[sure[members] & (named[members] == crop)]]
         hectares = (stated.declared[bag, crop], found[bag, crop])
         farm, season, fields = units["farm"].iloc[0], units["season"].iloc[0], units["field"]
         rows.append((farm, season, shares[bag], lessons.crops[crop], *hectares, "; ".join(fields)))

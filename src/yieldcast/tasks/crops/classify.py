@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.digest import digest
-from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify, track
 from yieldcast.core.shelf import Shelf
 from yieldcast.features.crop_curves import bands_present, crop_signals, ever_seen
@@ -18,10 +17,8 @@ from yieldcast.models.crop_discriminant import Discriminant
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.skill.splits import splits
 from yieldcast.tasks.crops.lessons import Lessons, crop_settings, gather_lessons
+from yieldcast.tasks.crops.outlook import FieldInSeason
 from yieldcast.tasks.inputs import Inputs
-
-Unit = tuple[Field, int]
-"""A field in a season."""
 
 
 class Classifier(Protocol):
@@ -64,11 +61,13 @@ class Course:
             return None
         return self._shelf.cached(digest(self._key, self.folds[1]), self._hold_out)
 
-    def probabilities(self, units: Sequence[Unit], matched: bool = True) -> NDArray[np.float64]:
+    def probabilities(
+        self, wanted: Sequence[FieldInSeason], matched: bool = True
+    ) -> NDArray[np.float64]:
         """A field that teaches is judged without its own farm's word, unless it is `matched`."""
-        places = {_identity(unit): n for n, unit in enumerate(self._units(self.rows))}
-        place = np.array([places.get(_identity(unit), UNKNOWN) for unit in units], np.intp)
-        result = np.empty((len(units), len(self.lessons.crops)))
+        places = {_identity(pair): n for n, pair in enumerate(self.lessons.take(self.rows))}
+        place = np.array([places.get(_identity(pair), UNKNOWN) for pair in wanted], np.intp)
+        result = np.empty((len(wanted), len(self.lessons.crops)))
         taught = place != UNKNOWN
         if taught.any():
             judged = self._predict(self._curves) if self.held_out is None else self.held_out
@@ -76,7 +75,7 @@ class Course:
                 judged = self.evidence.take(self.rows).posterior(np.log(judged.clip(1e-12)))
             result[taught] = judged[place[taught]]
         if not taught.all():
-            others = [unit for unit, done in zip(units, taught, strict=True) if not done]
+            others = [pair for pair, done in zip(wanted, taught, strict=True) if not done]
             result[~taught] = self._predict(self.lessons.outlook.curves(others, self.horizon))
         return result
 
@@ -89,16 +88,12 @@ class Course:
             lambda: self._model.attention(self._signals, self.evidence.bags[self.rows]),  # type: ignore[attr-defined]
         )
 
-    def seen(self, units: Sequence[Unit]) -> NDArray[np.bool_]:
-        return ever_seen(self.lessons.outlook.curves(units, self.horizon))
-
-    def _units(self, rows: NDArray) -> list[Unit]:
-        seasons = self.lessons.units["season"].to_numpy()
-        return [(self.lessons.fields[n], int(seasons[n])) for n in rows]
+    def seen(self, wanted: Sequence[FieldInSeason]) -> NDArray[np.bool_]:
+        return ever_seen(self.lessons.outlook.curves(wanted, self.horizon))
 
     @cached_property
     def _curves(self) -> NDArray[np.float32]:
-        return self.lessons.outlook.curves(self._units(self.rows), self.horizon)
+        return self.lessons.outlook.curves(self.lessons.take(self.rows), self.horizon)
 
     @cached_property
     def _signals(self) -> NDArray[np.float32]:
@@ -145,7 +140,7 @@ class Course:
         return seasons if is_new else self.lessons.groups(rows)[1]
 
 
-def crop_probabilities(inputs: Inputs, wanted: Sequence[Unit]) -> pd.DataFrame | None:
+def crop_probabilities(inputs: Inputs, wanted: Sequence[FieldInSeason]) -> pd.DataFrame | None:
     """Calibrated probabilities: a row for each of `wanted`, and a column for each crop.
 
     They rest on the scenes up to the as-of date, and a field never seen gets the crops' usual
@@ -165,7 +160,7 @@ def crop_probabilities(inputs: Inputs, wanted: Sequence[Unit]) -> pd.DataFrame |
         )
     result = np.empty((len(wanted), len(lessons.crops)))
     for season in {season for _, season in wanted}:
-        rows = [n for n, unit in enumerate(wanted) if unit[1] == season]
+        rows = [n for n, pair in enumerate(wanted) if pair[1] == season]
         result[rows] = Course(inputs, lessons, season).probabilities([wanted[n] for n in rows])
     return pd.DataFrame(result, columns=lessons.crops)
 
@@ -179,5 +174,5 @@ def _attention_mil(seed: int, shelf: Shelf, key: str) -> Classifier:
     return model
 
 
-def _identity(unit: Unit) -> tuple[str, str, int]:
-    return unit[0].name, unit[0].ground, unit[1]
+def _identity(pair: FieldInSeason) -> tuple[str, str, int]:
+    return pair[0].name, pair[0].ground, pair[1]

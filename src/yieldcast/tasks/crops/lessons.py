@@ -18,7 +18,7 @@ from yieldcast.core.settings.crops import CropSettings
 from yieldcast.harvest.labels import loose_name
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
 from yieldcast.skill.splits import fold_numbers
-from yieldcast.tasks.crops.outlook import Outlook
+from yieldcast.tasks.crops.outlook import FieldInSeason, Outlook
 from yieldcast.tasks.inputs import Inputs
 
 _FEWEST_FARMS = 3
@@ -36,6 +36,10 @@ class Lessons:
     stated: Evidence
     """All that the project says, whether or not it is to teach."""
     outlook: Outlook
+
+    def take(self, rows: NDArray) -> list[FieldInSeason]:
+        seasons = self.units["season"].to_numpy()
+        return [(self.fields[row], int(seasons[row])) for row in rows]
 
     def evidence(self, learn_from: str) -> Evidence:
         """The part of what is stated that is to teach."""

@@ -75,13 +75,12 @@ def _classify(lessons: Lessons, courses: dict[int, Course]) -> tuple[NDArray, ND
         labels, in_season = course.evidence.labels, lessons.units["season"].to_numpy() == season
         labelled = in_season & (labels != UNKNOWN)
         rows = np.flatnonzero(in_season & (~labelled | (lessons.stated.bags != UNKNOWN)))
-        units = [(lessons.fields[row], season) for row in rows]
-        if units:
-            unaided[rows] = course.probabilities(units, matched=False)
-            probabilities[rows] = course.probabilities(units)
+        if wanted := lessons.take(rows):
+            unaided[rows] = course.probabilities(wanted, matched=False)
+            probabilities[rows] = course.probabilities(wanted)
             if course.matches:
                 sources[rows[course.evidence.bags[rows] != UNKNOWN]] = "imagery_and_declaration"
-            sources[rows[~course.seen(units)]] = "not_seen"
+            sources[rows[~course.seen(wanted)]] = "not_seen"
         probabilities[labelled] = np.eye(len(lessons.crops))[labels[labelled]]
         sources[labelled] = "label"
     if unseen := (sources == "not_seen").sum():

@@ -1,7 +1,8 @@
 """Imagery of fields whose crop, and so whose season, is not known."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +10,7 @@ from numpy.typing import NDArray
 from yieldcast.core.digest import digest
 from yieldcast.core.fields import Field
 from yieldcast.core.seasons import Window
-from yieldcast.core.workers import each
-from yieldcast.features.crop_curves import WEEK_DAYS, band_curves
+from yieldcast.features.crop_curves import WEEK_DAYS, Tally
 from yieldcast.imagery.archive import Archive, Stack
 from yieldcast.imagery.series import BANDS
 from yieldcast.tasks.inputs import Inputs
@@ -20,9 +20,8 @@ _FIRST_SEASON = 2015
 _BEFORE_FIRST_HARVEST = dt.timedelta(days=210)
 _BEFORE_LAST_HARVEST = dt.timedelta(days=300)
 _NEARLY_OVER_DAYS = 30
-_BATCH = 32
 
-Job = tuple[Stack, NDArray[np.bool_], NDArray]
+FieldInSeason = tuple[Field, int]
 
 
 class Outlook:
@@ -32,7 +31,7 @@ class Outlook:
         self._inputs, self._archive, self._crops = inputs, archive, crops
         self._windows: dict[int, Window] = {}
         self._last_days: dict[int, dt.date | None] = {}
-        self._traced: dict[int, dict[tuple[Field, Window], NDArray]] = {}
+        self._traced: dict[tuple[int, int], dict[tuple[Field, Window], NDArray]] = {}
 
     def window(self, season: int) -> Window:
         """It leaves out the autumn before, when the last season's crops are still standing."""
@@ -73,40 +72,36 @@ class Outlook:
         seasons = range(self._inputs.as_of.year + 1, _FIRST_SEASON - 1, -1)
         return next((season for season in seasons if self.last_day(season)), None)
 
-    def curves(self, units: Sequence[tuple[Field, int]], horizon: int) -> NDArray[np.float32]:
-        """Units by weeks by BANDS, up to `horizon` days before each season's end."""
+    def curves(self, wanted: Sequence[FieldInSeason], horizon: int) -> NDArray[np.float32]:
+        """Fields by weeks by BANDS, up to `horizon` days before each season's end."""
         usual = self.window(_FIRST_SEASON)
         weeks = max((usual.day_at(horizon) - usual.start).days // WEEK_DAYS, 1)
-        cuts = {s: self.window(s).until(self.window(s).day_at(horizon)) for _, s in set(units)}
-        return self.traced([(field, cuts[season]) for field, season in units], weeks)
+        spans = [(field, self.window(season)) for field, season in wanted]
+        return self.traced(spans, weeks, horizon)
 
-    def traced(self, wanted: Sequence[tuple[Field, Window]], weeks: int) -> NDArray[np.float32]:
-        """Fields by the last `weeks` of their windows by BANDS."""
-        known = self._traced.setdefault(weeks, {})
-        new = [unit for unit in dict.fromkeys(wanted) if unit not in known]
-        known.update(zip(new, self._trace(new, weeks), strict=True))
-        return np.array([known[unit] for unit in wanted], np.float32).reshape(-1, weeks, len(BANDS))
+    def traced(
+        self, wanted: Sequence[tuple[Field, Window]], weeks: int, horizon: int = 0
+    ) -> NDArray[np.float32]:
+        """Fields by `weeks` by BANDS. The weeks end `horizon` days before their window does."""
+        known = self._traced.setdefault((weeks, horizon), {})
+        new = [span for span in dict.fromkeys(wanted) if span not in known]
+        for (field, window), tally in zip(new, self._tallies(new), strict=True):
+            known[field, window] = tally.curves(window.day_at(horizon), weeks)
+        return np.array([known[span] for span in wanted], np.float32).reshape(-1, weeks, len(BANDS))
 
-    def _trace(self, wanted: Sequence[tuple[Field, Window]], weeks: int) -> list[NDArray]:
-        self._archive.fetch([(f, window) for f, window in wanted if window.start <= window.end])
-        shelf = self._inputs.store.cache("crop-curves")
-        keys = [digest(f.ground, self._archive.key(f, w), w, weeks) for f, w in wanted]
-        curves = {key: shelf.get(key) for key in keys}
-        missing = [(k, unit) for k, unit in zip(keys, wanted, strict=True) if curves[k] is None]
-        batches = [missing[start : start + _BATCH] for start in range(0, len(missing), _BATCH)]
-        jobs = ([self._job(*unit, weeks) for _, unit in batch] for batch in batches)
-        results = each(_curves, jobs, "Tracing crops through the season") if batches else ()
-        for batch, traced in zip(batches, results, strict=True):
-            for (key, _), curve in zip(batch, traced, strict=True):
-                curves[key] = curve
-                shelf.put(key, curve)
-        return [curves[key] for key in keys]
+    def _tallies(self, spans: Sequence[tuple[Field, Window]]) -> Iterator[Tally]:
+        archive, shelf = self._archive, self._inputs.store.cache("crop-tallies")
 
-    def _job(self, field: Field, window: Window, weeks: int) -> Job:
-        last = np.datetime64(window.end, "D").astype(np.int64)
-        days = last - WEEK_DAYS * np.arange(weeks)[::-1]
-        return self._archive.stack(field, window), field.inside, days
+        def job(field: Field, window: Window) -> tuple[Stack, NDArray[np.bool_]]:
+            return archive.stack(field, window), field.inside
+
+        archive.fetch(spans)
+        keys = [digest(field.ground, archive.key(field, window), window) for field, window in spans]
+        jobs = {key: partial(job, *span) for key, span in zip(keys, spans, strict=True)}
+        shelf.fill(jobs, _tally, "Tracing crops through the season")
+        return (Tally(*shelf.get(key)) for key in keys)
 
 
-def _curves(jobs: list[Job]) -> list[NDArray]:
-    return [band_curves(stack.open(), inside, days) for stack, inside, days in jobs]
+def _tally(job: tuple[Stack, NDArray[np.bool_]]) -> Tally:
+    stack, inside = job
+    return Tally.of(stack.open(), inside)

@@ -84,8 +84,8 @@ class District:
             inferred[:] = False
         for season in np.unique(seasons[inferred]):
             rows = np.flatnonzero(seasons == season)
-            units = [(lessons.fields[row], int(season)) for row in rows]
-            seen = Course(self.inputs, lessons, season).probabilities(units, matched=False)
+            course = Course(self.inputs, lessons, season)
+            seen = course.probabilities(lessons.take(rows), matched=False)
             labels[rows] = lessons.stated.take(rows).posterior(np.log(seen + 1e-12)).argmax(axis=1)
         table = lessons.units[["farm", "field", "season"]].assign(
             crop=np.array(lessons.crops)[labels],

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import track
-from yieldcast.features.patches import Cut, Patches, Scene, store_patches
+from yieldcast.features.patches import Cut, Patches, Subject, store_patches
 from yieldcast.models.networks.training import Checkpoint, Schedule
 from yieldcast.skill.splits import FOLDS, fold_numbers, groups_of
 from yieldcast.tasks.inputs import Inputs
@@ -130,8 +130,8 @@ class Lab:
     def patches(self, units: pd.DataFrame, cut: Cut) -> Patches:
         """One for each row of a table with `fields` and `spring`."""
         assert self.inputs.imagery
-        scenes = [Scene(*scene) for scene in zip(units["fields"], units["spring"], strict=True)]
-        return store_patches(self.inputs.imagery, self.inputs.store.cache("patches"), scenes, cut)
+        subjects = list(map(Subject, units["fields"], units["spring"]))
+        return store_patches(self.inputs.imagery, self.inputs.store.cache("patches"), subjects, cut)
 
     def checkpoint(self, *data: object) -> Checkpoint:
         return Checkpoint(self.inputs.store.cache("networks"), digest(*data))
