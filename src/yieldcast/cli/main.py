@@ -1,5 +1,7 @@
 """The `yieldcast` command: its subcommands, and how it ends on an error."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import sys
@@ -24,6 +26,10 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Loading the libraries makes many objects and no garbage. At the usual threshold of 700, a
+    # fifth of a short run goes to looking for some, while it loads and again as it exits.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="yieldcast")
     except (YieldcastError, OSError) as error:

@@ -21,27 +21,32 @@ class Notice(NamedTuple):
 Watcher = Callable[[str, int, int | None], None]
 """Is told the name of a stage, the steps done and, if known, the steps in all."""
 
-_notebooks: ContextVar[tuple[list[Notice], ...]] = ContextVar("notebooks", default=())
+_listeners: ContextVar[tuple[Callable[[Notice], None], ...]] = ContextVar("listeners", default=())
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 
 
 def notify(subject: str, message: str) -> None:
     """Tell everyone who is collecting. Call it from the thread that started the work."""
-    notice = Notice(subject, message)
-    for notebook in _notebooks.get():
-        if notice not in notebook:
-            notebook.append(notice)
+    for listener in _listeners.get():
+        listener(Notice(subject, message))
 
 
 @contextmanager
 def collecting() -> Iterator[list[Notice]]:
-    """Gather the notices given inside the block."""
-    notebook: list[Notice] = []
-    token = _notebooks.set((*_notebooks.get(), notebook))
+    """Gather the notices given inside the block, each once."""
+    notices: list[Notice] = []
+    heard: set[Notice] = set()
+
+    def listen(notice: Notice) -> None:
+        if notice not in heard:
+            heard.add(notice)
+            notices.append(notice)
+
+    token = _listeners.set((*_listeners.get(), listen))
     try:
-        yield notebook
+        yield notices
     finally:
-        _notebooks.reset(token)
+        _listeners.reset(token)
 
 
 @contextmanager

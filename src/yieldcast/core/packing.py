@@ -56,7 +56,8 @@ def unpack(data: bytes) -> Any:
                 flat = np.frombuffer(buffers[slice(*item["at"])], item["dtype"])
                 return flat.reshape(item["shape"]).copy()
             case "table":
-                return pa.ipc.open_stream(bytes(buffers[slice(*item["at"])])).read_pandas()
+                stream = pa.ipc.open_stream(bytes(buffers[slice(*item["at"])]))
+                return stream.read_pandas(use_threads=False)
             case "bytes":
                 return bytes(buffers[slice(*item["at"])])
             case "date":
@@ -71,7 +72,7 @@ def _length(data: bytes | bytearray) -> bytes:
 
 
 def _table_bytes(frame: pd.DataFrame) -> bytes:
-    table, sink = pa.Table.from_pandas(frame), pa.BufferOutputStream()
+    table, sink = pa.Table.from_pandas(frame, nthreads=1), pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
     return sink.getvalue().to_pybytes()

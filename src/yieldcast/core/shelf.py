@@ -4,6 +4,7 @@ Values are appended to a `.pack` file. Its `.index` file is written after it, so
 once it is whole. Packs never change, which lets them live on an object store as well as a disk.
 """
 
+import io
 import json
 import secrets
 import threading
@@ -40,8 +41,8 @@ class Shelf:
     def __init__(self, fs: fsspec.AbstractFileSystem, folder: str) -> None:
         self._fs, self._folder = fs, folder
         # A request for each value would be slow, and a pack never changes, so it is fetched once.
-        remote = not isinstance(fs, LocalFileSystem)
-        self._reader = fsspec.filesystem("simplecache", fs=fs) if remote else fs
+        local = isinstance(fs, LocalFileSystem)
+        self._open = io.FileIO if local else fsspec.filesystem("simplecache", fs=fs).open
         self._lock = threading.RLock()
         self._slots: dict[str, Slot] = {}
         self._unsaved: dict[str, bytes] = {}
@@ -139,7 +140,7 @@ class Shelf:
 
     def _read(self, slot: Slot) -> bytes:
         try:
-            with self._reader.open(f"{self._folder}/{slot.pack}.pack") as file:
+            with self._open(f"{self._folder}/{slot.pack}.pack") as file:
                 file.seek(slot.start)
                 return file.read(slot.end - slot.start)
         except FileNotFoundError:

@@ -1,6 +1,7 @@
 """Where batches of work run: on threads, or on processes or a cluster where one is set up."""
 
 import functools
+import itertools
 import os
 import time
 from collections import deque
@@ -21,9 +22,11 @@ R = TypeVar("R")
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 _MOST_PROCESSES = 8
-_WORTH_PROCESSES_S = 6.0
+_WORTH_PROCESSES_S = 3.0
 """With less of a stage left, loading the libraries again costs more than it saves."""
-_TIMED_ITEMS = 8
+_TIMED_BATCHES = 8
+_BATCH_S, _LARGEST_BATCH = 0.1, 64
+"""Brief items travel together, since each trip to another process costs a millisecond or more."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 Crew = tuple[Executor, int]
@@ -90,25 +93,57 @@ def _hired_by(hiring: Hiring) -> Iterator[None]:
 
 
 def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int, total: int) -> Iterator[R]:
-    hire, waiting = _hiring.get(), deque[Future[R]]()
-    recent: deque[float] = deque(maxlen=_TIMED_ITEMS)
+    hire, waiting = _hiring.get(), deque[Future[list[R]]]()
+    remaining, pace = iter(items), _Pace(total, warm_up=3 * threads)
     with ExitStack() as stack:
         # On small matrices, more threads for linear algebra only wait, and spin as they do.
         stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
         own = stack.enter_context(ThreadPoolExecutor(threads)), threads
         stack.callback(lambda: [future.cancel() for future in waiting])
-        for done, item in enumerate(items):
-            recent.append(time.monotonic())
-            # The first items also load libraries, so they say nothing of the pace.
-            settled = done > _TIMED_ITEMS + 3 * threads
-            left = (recent[-1] - recent[0]) / _TIMED_ITEMS * (total - done) * settled
-            crew = hire(threads, max(left, 0)) if hire else None
+        for first in remaining:
+            crew = hire(threads, pace.seconds_left) if hire else None
             executor, slots = crew or own
-            waiting.append(executor.submit(work, item))
+            batch = [first, *itertools.islice(remaining, pace.batch(slots) - 1 if crew else 0)]
+            waiting.append(executor.submit(_all, work, batch))
+            pace.count(len(batch))
             if len(waiting) > 2 * slots:
-                yield waiting.popleft().result()
+                yield from waiting.popleft().result()
         while waiting:
-            yield waiting.popleft().result()
+            yield from waiting.popleft().result()
+
+
+def _all(work: Callable[[T], R], batch: list[T]) -> list[R]:
+    return [work(item) for item in batch]
+
+
+class _Pace:
+    """How fast a stage goes. Its first items also load libraries, so they are not timed."""
+
+    def __init__(self, total: int, warm_up: int) -> None:
+        self._total, self._warm_up, self._sent = total, warm_up, 0
+        self._marks: deque[tuple[float, int]] = deque(maxlen=_TIMED_BATCHES)
+
+    def count(self, items: int) -> None:
+        self._sent += items
+        if self._sent > self._warm_up:
+            self._marks.append((time.perf_counter(), self._sent))
+
+    @property
+    def seconds_left(self) -> float:
+        return self._seconds_an_item * max(self._total - self._sent, 0)
+
+    def batch(self, slots: int) -> int:
+        """How many items make a batch, while leaving some for every slot."""
+        brief = _BATCH_S / (self._seconds_an_item * slots or _BATCH_S)
+        return max(min(int(brief), _LARGEST_BATCH, (self._total - self._sent) // (2 * slots)), 1)
+
+    @property
+    def _seconds_an_item(self) -> float:
+        """Zero until it is known."""
+        if len(self._marks) < _TIMED_BATCHES:
+            return 0.0
+        (began, sent_then), (ended, sent) = self._marks[0], self._marks[-1]
+        return (ended - began) / (sent - sent_then)
 
 
 @functools.cache

@@ -152,9 +152,10 @@ class PerceptronLearner(_ScaledLearner):
             batch_size=math.ceil(len(Z) / batches),
             random_state=np.random.RandomState(self.seed),
         )
-        rows = [part.astype(np.float32) for part in (Z, target, weights)]
-        for _ in range(min(math.ceil(self.steps / batches), self._MOST_EPOCHS)):
-            network.partial_fit(*rows)
+        # One pass over the rows repeated: a call for each epoch would check them each time.
+        epochs = min(math.ceil(self.steps / batches), self._MOST_EPOCHS)
+        rows = (part.astype(np.float32).repeat(epochs, axis=0) for part in (Z, target, weights))
+        network.partial_fit(*rows)
         return {"slopes": network.coefs_, "offsets": network.intercepts_}
 
     def _answer(self, Z: NDArray) -> NDArray:

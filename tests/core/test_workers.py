@@ -1,0 +1,38 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from yieldcast.core.workers import each, running_on
+
+
+class CountingExecutor(ThreadPoolExecutor):
+    trips = 0
+
+    def submit(self, *job):
+        self.trips += 1
+        return super().submit(*job)
+
+
+def test_brief_items_travel_together_and_come_back_in_order():
+    with CountingExecutor(2) as executor, running_on(executor, 2):
+        assert list(each(abs, range(-3000, 0), "Counting")) == list(range(3000, 0, -1))
+    assert 0 < executor.trips < 1000
+
+
+def test_slow_items_travel_alone():
+    with CountingExecutor(8) as executor, running_on(executor, 8):
+        list(each(time.sleep, [0.12] * 17, "Waiting", threads=8))
+    assert executor.trips == 17
+
+
+def test_items_are_made_only_as_they_fall_due():
+    made = []
+    results = each(abs, (made.append(n) or n for n in range(1000)), "Counting", threads=2)
+    assert next(results) == 0
+    assert len(made) < 10
+
+
+def test_an_items_error_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        list(each((1).__truediv__, [1, 0, 1], "Dividing"))
