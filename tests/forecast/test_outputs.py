@@ -7,6 +7,7 @@ import rasterio
 
 from support.farms import AS_OF
 from yieldcast import InputError
+from yieldcast.core.journal import watching
 from yieldcast.features.topics import TOPICS
 
 
@@ -95,8 +96,14 @@ def test_one_clients_outputs_hold_nothing_of_another(farm):
         assert not any(
             name.encode() in path.read_bytes() or name in path.name for name in (theirs, *others)
         )
-    with pytest.raises(InputError, match="no farm 'Nobody'"):
-        farm.run(farm="Nobody")
+
+
+def test_a_misspelt_farm_is_refused_before_any_imagery_is_read(farm):
+    stages = set()
+    with watching(lambda stage, *_: stages.add(stage)), pytest.raises(InputError, match="Nobody"):
+        farm.run(farm="Nobody", out=farm.folder / "afresh")
+    assert "Cleaning harvests" in stages
+    assert "Reading imagery" not in stages
 
 
 def test_names_stay_text_in_spreadsheets_and_paths(farm):

@@ -174,3 +174,23 @@ def test_bad_tables_get_a_clear_message(tmp_path, spoil, roles, words):
     spoil(made_table()).to_csv(tmp_path / "bad.csv", index=False)
     with pytest.raises(InputError, match=words):
         yieldcast.run(tmp_path / "bad.csv", **roles)
+
+
+@pytest.mark.parametrize("name", ["history", "trend", "neighbours", "(base)", "a = b", "NDVI@30"])
+def test_a_column_named_like_one_of_the_models_own_is_just_a_column(tmp_path, last_season, name):
+    table = pd.read_csv(last_season[1], dtype={"Plot": str}).rename(columns={"rain": name})
+    trained = yieldcast.run(table, out=tmp_path, **ROLES)
+    saved = yieldcast.run(table, out=tmp_path / "again", model=tmp_path / "model.yieldcast")
+    for result in (trained, saved):
+        np.testing.assert_allclose(result.rows["forecast"], last_season[2].rows["forecast"], 1e-5)
+        np.testing.assert_allclose(result.contributions.sum(axis=1), result.rows["forecast"], 1e-5)
+
+
+def test_the_target_retold_does_not_flatter_the_scores(tmp_path):
+    table = made_table()
+    table["area"] = np.random.default_rng(0).uniform(5, 9, len(table)).round(2)
+    retold = table.assign(
+        tonnes=(table["Yield"] * table["area"]).round(), other_unit=(table["Yield"] * 67).round()
+    )
+    honest, same = (yieldcast.evaluate(t, out=tmp_path, **ROLES) for t in (table, retold))
+    pd.testing.assert_frame_equal(honest, same)

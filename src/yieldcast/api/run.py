@@ -72,8 +72,7 @@ def run(
     refuse_table_options(target, field, season)
     units = yield_unit(units)
     with on_cluster(scheduler):
-        result = forecast(source, as_of=as_of, out=out, model=model, learner=learner)
-        result = result if farm is None else result.for_farm(farm)
+        result = forecast(source, as_of=as_of, out=out, model=model, learner=learner, farm=farm)
         write_forecast(result, result.folder, units)
     return result
 
@@ -85,11 +84,13 @@ def forecast(
     out: PathLike | None = None,
     model: PathLike | None = None,
     learner: str | None = None,
+    farm: str | None = None,
 ) -> Forecast:
     """A project's forecast, as `run` makes it, with nothing written but the store."""
     saved = _saved(model, learner)
     with on_processes(), open_inputs(project, as_of, out) as inputs:
-        return forecasting.forecast(inputs, chosen(inputs.project.forecast, learner), saved, out)
+        settings = chosen(inputs.project.forecast, learner)
+        return forecasting.forecast(inputs, settings, saved, out, farm)
 
 
 def _run_table(

@@ -1,12 +1,19 @@
 """Users' own columns as numbers that a learner can take."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 _MOST_CATEGORIES = 40
+_THE_MODELS_OWN = ("history", "recent history", "trend", "neighbours", "(base)")
+
+
+def feature_name(column: str, taken: Collection[str] = ()) -> str:
+    """A name for a user's column that cannot be mistaken for a feature of yieldcast's own."""
+    name = column.replace(" = ", "=").replace("@", " at ")
+    return f"{name} (column)" if name in _THE_MODELS_OWN or name in taken else name
 
 
 def numeric_columns(

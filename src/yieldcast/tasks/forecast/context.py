@@ -1,7 +1,8 @@
 """The features that do not come from imagery: weather, soil, place and the user's own columns."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from yieldcast.core.fields import Field
 from yieldcast.core.seasons import Window
-from yieldcast.features.columns import numeric_columns
-from yieldcast.features.weather import weather_features
+from yieldcast.features.columns import feature_name, numeric_columns
+from yieldcast.features.weather import WEATHER_WORDS, weather_features
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inputs import Inputs
 
@@ -30,7 +31,7 @@ class Context:
 
     def soil_maps(self, field: Field) -> dict[str, NDArray]:
         """The soil and elevation layers that vary within the field, on its grid."""
-        layers = self._inputs.soil.get(field.ground, {})
+        layers = _renamed(self._inputs.soil.get(field.ground, {}))
         return {name: layer for name, layer in layers.items() if isinstance(layer, np.ndarray)}
 
     @cached_property
@@ -40,7 +41,7 @@ class Context:
         for unit in self._units:
             field = max(unit.ground, key=lambda part: part[1])[0] if unit.ground else None
             place = (*(unit.position or (np.nan, np.nan)), np.log1p(unit.area_ha))
-            traits = {**field.traits, **self._soil_means(field)} if field else {}
+            traits = _renamed({**field.traits, **self._soil_means(field)}) if field else {}
             rows.append({**dict(zip(PLACE, place, strict=True)), **traits})
         teaching = np.array([unit.known_on is not None for unit in self._units], bool)
         return numeric_columns(
@@ -77,3 +78,7 @@ class Context:
                 spells.append((weather.daily(unit.position, unit.window), unit.window))
             which.append(numbers[spell])
         return spells, which
+
+
+def _renamed(columns: Mapping[str, Any]) -> dict[str, Any]:
+    return {feature_name(name, (*PLACE, *WEATHER_WORDS)): value for name, value in columns.items()}

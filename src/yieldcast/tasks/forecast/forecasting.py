@@ -9,7 +9,7 @@ from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.prediction import predict
-from yieldcast.tasks.forecast.result import Forecast
+from yieldcast.tasks.forecast.result import Forecast, check_farm
 from yieldcast.tasks.forecast.roster import measured_units, targets
 from yieldcast.tasks.forecast.summary import field_table, option_table
 from yieldcast.tasks.forecast.totals import ledger, with_set_aside
@@ -22,6 +22,7 @@ def forecast(
     settings: ForecastSettings,
     model: Model | None = None,
     out: str | Path | None = None,
+    farm: str | None = None,
 ) -> Forecast:
     """Train on what is measured, unless `model` is given, and forecast the rest."""
     project = inputs.project
@@ -35,6 +36,8 @@ def forecast(
         if inputs.as_of > dt.date.today():
             notify("As-of date", f"{inputs.as_of} is in the future, so all that is known is used.")
         measured = measured_units(inputs)
+        if farm is not None:
+            check_farm(farm, [*inputs.fields, *measured.units, *measured.awaited])
         teachers, wanted = measured.teachers, targets(inputs, measured)
         units = [unit for options in wanted for unit in options]
         evidence = Evidence(inputs, teachers, units, model.features if model else None)
@@ -46,7 +49,7 @@ def forecast(
             notify("Model", _too_little(len(teachers)))
         predictions = predict(evidence, model)
     options = option_table(wanted, predictions.table)
-    return Forecast(
+    result = Forecast(
         title=project.title,
         as_of=inputs.as_of,
         folder=project.out_folder(out) / str(inputs.as_of),
@@ -60,6 +63,7 @@ def forecast(
         notices=notices,
         credits=_credits(inputs),
     )
+    return result if farm is None else result.for_farm(farm)
 
 
 def _credits(inputs: Inputs) -> tuple[str, ...]:

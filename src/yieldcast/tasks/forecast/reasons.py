@@ -2,7 +2,7 @@
 
 import calendar
 import datetime as dt
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from typing import NamedTuple
 
 import pandas as pd
@@ -25,6 +25,10 @@ _LABELS = {
 _SUMMARIES = {"peak": "at its peak", "mean": "over the season so far"}
 
 
+Effects = dict[str, float]
+"""SHAP values by feature."""
+
+
 class Reason(NamedTuple):
     text: str
     effect_t_ha: float
@@ -32,17 +36,14 @@ class Reason(NamedTuple):
 
 def reasons(inputs: pd.Series, shares: pd.Series, window: Window, as_of: dt.date) -> list[Reason]:
     """The few things that moved one field's forecast most, from its inputs and SHAP values."""
-    subjects = defaultdict(list)
-    for feature in shares.index.drop(BASE):
-        subjects[_subject(feature)].append(feature)
+    effects, seen = shares.to_dict(), inputs.to_dict()
+    least = _LEAST_SHARE * abs(effects.pop(BASE))
     found = []
-    for features in subjects.values():
-        effect = shares[features].sum()
-        if abs(effect) >= _LEAST_SHARE * abs(shares[BASE]):
-            leader = (shares[features] * effect).idxmax()
-            found.append(
-                Reason(_sentence(leader, inputs.get(leader), effect, window, as_of), float(effect))
-            )
+    for story in _stories(effects, least):
+        effect = sum(story.values())
+        if abs(effect) >= least:
+            leader = _leader(story, seen, effect)
+            found.append(Reason(_sentence(leader, seen.get(leader), effect, window, as_of), effect))
     return sorted(found, key=lambda reason: -abs(reason.effect_t_ha))[:_MOST_REASONS]
 
 
@@ -56,11 +57,33 @@ def feature_label(feature: str, window: Window | None) -> str:
     )
 
 
-def _subject(feature: str) -> object:
-    """Features that tell one story are told together: the canopy by month, history as one."""
-    if dated := signal_of(feature):
-        return int(dated[1]) // _STEP_DAYS if dated[1].isdigit() else "canopy so far"
-    return "history" if feature == "recent history" else feature.partition(" = ")[0]
+def _stories(effects: Effects, least: float) -> list[Effects]:
+    """Features that tell one story are told together: the canopy by month, history as one.
+
+    Months look much alike, so a model may set one against another. Then only their sum means
+    anything.
+    """
+    months: dict[object, Effects] = defaultdict(dict)
+    others: dict[str, Effects] = defaultdict(dict)
+    for feature, effect in effects.items():
+        if dated := signal_of(feature):
+            months[int(dated[1]) // _STEP_DAYS if dated[1].isdigit() else None][feature] = effect
+        else:
+            others[feature.removeprefix("recent ").partition(" = ")[0]][feature] = effect
+    canopy, sums = list(months.values()), [sum(month.values()) for month in months.values()]
+    if canopy and min(sums) <= -least and max(sums) >= least:
+        canopy = [dict(ChainMap(*canopy))]
+    return [*canopy, *others.values()]
+
+
+def _leader(story: Effects, seen: dict[str, float], effect: float) -> str:
+    """The feature that pulls hardest the story's way; of the canopy's, one that points that way."""
+
+    def rank(feature: str) -> tuple[bool, float]:
+        pull = story[feature] * effect
+        return bool(signal_of(feature)) and pull > 0 and seen[feature] * effect > 0, pull
+
+    return max(story, key=rank)
 
 
 def _sentence(

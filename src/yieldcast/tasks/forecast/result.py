@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime as dt
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.errors import InputError
+from yieldcast.core.fields import Field
 from yieldcast.core.files import safe_name
 from yieldcast.core.grid import Grid
 from yieldcast.core.journal import Notice
@@ -205,11 +207,10 @@ class Forecast:
 
     def for_farm(self, farm: str) -> "Forecast":
         """The same forecast with nothing in it that names another farm's fields."""
-        farms = sorted({unit.farm for unit in (*self.units.values(), *self.measured)})
-        if farm not in farms:
-            raise InputError(f"There is no farm {farm!r}. There are: {', '.join(farms[:30])}.")
+        units = [*self.units.values(), *self.measured]
+        check_farm(farm, units)
         measured = [unit for unit in self.measured if unit.farm == farm]
-        others = set(farms) - {farm, ""}
+        others = {unit.farm for unit in units} - {farm, ""}
         return dataclasses.replace(
             self,
             title=farm,
@@ -224,3 +225,9 @@ class Forecast:
             ],
             farm=farm,
         )
+
+
+def check_farm(farm: str, among: Iterable[Unit | Field]) -> None:
+    farms = sorted({one.farm for one in among})
+    if farm not in farms:
+        raise InputError(f"There is no farm {farm!r}. There are: {', '.join(farms[:30])}.")

@@ -13,11 +13,11 @@ from yieldcast.core.cells.seasons import read_seasons
 from yieldcast.core.crops import crop_named
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
-from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
 from yieldcast.core.table import Table
-from yieldcast.features.columns import numeric_columns
+from yieldcast.features.columns import feature_name, numeric_columns
+from yieldcast.tasks.tabular.giveaways import giveaways
 
 _MOSTLY = 0.9
 
@@ -69,18 +69,21 @@ def read_rows(
 ) -> Rows:
     """With `as_of`, a yield whose season has not ended by then is unknown, and so is forecast."""
     who = _who(table, roles)
-    blank = who["observed"].isna().to_numpy()
+    given = who["observed"]
     if as_of:
-        who["observed"] = who["observed"].where(season_ends(who, table.name) <= as_of)
+        who["observed"] = given.where(season_ends(who, table.name) <= as_of)
     known = who["observed"].notna().to_numpy()
     taken = {table.find(name) for name in roles if name}
-    cells = pd.DataFrame({c: _typed(table, c) for c in table.columns if c not in taken}, who.index)
-    if roles.crop and _tells_more(
-        table.text(table.require(roles.crop)).iloc[known], learned, roles.crop
-    ):
-        cells[roles.crop] = table.text(table.require(roles.crop)).array
+    columns = {column: _typed(table, column) for column in table.columns if column not in taken}
+    if roles.crop:
+        crops = table.text(table.require(roles.crop))
+        if _tells_more(crops.iloc[known], learned, roles.crop):
+            columns[roles.crop] = crops.array
+    cells = pd.DataFrame(
+        {feature_name(name): values for name, values in columns.items()}, who.index
+    )
     if learned is None:
-        cells = cells.drop(columns=_unknowable(cells, blank, table.name))
+        cells = cells.drop(columns=giveaways(cells, given, table.name))
     elif missing := {name.partition(" = ")[0] for name in learned} - set(cells):
         raise InputError(f"{table.name} lacks what the model learned from: {sorted(missing)}.")
     return Rows(who, numeric_columns(cells, known, learned))
@@ -135,13 +138,3 @@ def _typed(table: Table, column: str) -> pd.api.extensions.ExtensionArray:
     numbers = table.numbers(column, strict=False)
     measures = numbers.count() > _MOSTLY * cells.count() and (numbers.dropna() % 1 != 0).any()
     return table.numbers(column).array if measures else cells.array
-
-
-def _unknowable(cells: pd.DataFrame, blank: NDArray[np.bool_], name: str) -> list[str]:
-    """Columns, such as production, that are empty wherever the target is."""
-    if not blank.any():
-        return []
-    late = [c for c in cells if cells[c][~blank].notna().any() and cells[c][blank].isna().all()]
-    if late:
-        notify(name, f"no row to forecast has {', '.join(late)}, so the model does without.")
-    return late
