@@ -11,9 +11,9 @@ from yieldcast.core.grid import LON_LAT, transformer, utm_epsg
 from yieldcast.simulate import paperwork, project
 from yieldcast.simulate.chance import Patches, stream
 from yieldcast.simulate.landscape import field_names, lay_out
-from yieldcast.simulate.ledger import write_truth
 from yieldcast.simulate.plan import TINY_DISTRICT, DistrictPlan
 from yieldcast.simulate.truth import FOLDER, Truth
+from yieldcast.simulate.truth_files import write_truth
 from yieldcast.simulate.world import World, make_world
 from yieldcast.views.exports import write_csv
 

@@ -10,9 +10,9 @@ from yieldcast.simulate import project
 from yieldcast.simulate.chance import stream
 from yieldcast.simulate.combine import write_logs
 from yieldcast.simulate.landscape import field_names, lay_out
-from yieldcast.simulate.ledger import write_truth
 from yieldcast.simulate.plan import TINY_FARM, FarmPlan
 from yieldcast.simulate.truth import Truth
+from yieldcast.simulate.truth_files import write_truth
 from yieldcast.simulate.world import World, make_world
 from yieldcast.views.exports import write_csv
 

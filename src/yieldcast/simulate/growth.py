@@ -87,14 +87,13 @@ def grow(stands: Stands, weather: Weather, stations: NDArray, seen_on: set[int])
     warmth, evaporation = _degree_days(weather.temp_c), weather.evaporation_mm
     water = np.tile(0.6 * BUCKETS_MM, (len(fields), 1))
     health = np.ones_like(water)
-    stilled, thirst = np.zeros((2, len(stands.sown), *water.shape))
+    quenched, thirst = np.zeros((2, len(stands.sown), *water.shape))
     canopies = {}
     for day in range(len(weather.days)):
         season = np.maximum((stands.sown <= day).sum(axis=0) - 1, 0)
         now, traits = (season, fields), stands.traits(season, fields)
-        stage = (warmth[day, stations] - warmth[stands.sown[now], stations]) / stands.degree_days[
-            now
-        ]
+        since_sowing = warmth[day, stations] - warmth[stands.sown[now], stations]
+        stage = since_sowing / stands.degree_days[now]
         since_harvest = day - stands.harvested[now]
         leaf_area = _leaf_area(traits, stage) * (since_harvest < 0)
 
@@ -105,13 +104,13 @@ def grow(stands: Stands, weather: Weather, stations: NDArray, seen_on: set[int])
         )
         health = health + (supply - health) / _WILTING_DAYS
         matters = demand * np.exp(-(((stage - traits.flowers) / 0.2) ** 2))[:, None]
-        stilled[now] += matters * supply
+        quenched[now] += matters * supply
         thirst[now] += matters
         if day in seen_on:
             ripe = 0.85 * expit((stage - traits.fades) / 0.04)
             straw = np.where(since_harvest < 0, ripe, 0.65 * expit((25 - since_harvest) / 6))
             canopies[day] = Canopy(season, leaf_area, straw, stage, health.astype(np.float32))
-    return Growth(canopies, (stilled / thirst).astype(np.float32))
+    return Growth(canopies, (quenched / thirst).astype(np.float32))
 
 
 def _leaf_area(traits: Cultivar, stage: NDArray) -> NDArray:
