@@ -113,9 +113,16 @@ def test_the_limit_is_stated_and_kept(app, project, monkeypatch):
     monkeypatch.setattr(uploads, "MAX_BYTES", 1000)
     assert upload(app, "told.csv", b"x" * 1001).status_code == 413
     assert upload(app, "untold.csv", iter([b"x" * 600] * 2)).status_code == 413
-    assert upload(app, "small.zip", zipped({"a.csv": "x" * 5000})).status_code == 204
-    assert app.post("/files/unpack", data={"file": "files/small.zip"}).status_code == 413
-    assert files_under(project) == ["files/small.zip"]
+    assert files_under(project) == []
+
+
+def test_an_archive_is_unpacked_whole_or_left_as_it_is(app, project):
+    upload(app, "stick.zip", zipped({"a.csv": "x", "old.zip": zipped({"b.csv": "y"})}))
+    upload(app, "torn.zip", zipped({"a.csv": "x", "old.zip": b"PK"}))
+    app.post("/files/unpack", data={"file": "files/stick.zip"})
+    assert "cannot be unpacked" in app.post("/files/unpack", data={"file": "files/torn.zip"}).text
+    assert files_under(project / "files") == ["stick/a.csv", "stick/old/b.csv", "torn.zip"]
+    assert (project / "files/stick/old/b.csv").read_text() == "y"
 
 
 def test_a_different_file_of_the_same_name_is_replaced_only_when_asked(app, project):

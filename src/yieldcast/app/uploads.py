@@ -2,19 +2,16 @@
 
 import shutil
 import tempfile
-import zipfile
-import zlib
 from collections.abc import AsyncIterable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from yieldcast.core.archives import MAX_MEMBERS, is_litter
+from yieldcast.core.archives import Entry, list_files, on_disk
 from yieldcast.core.digest import file_digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.files import atomic, safe_name
 
 FOLDER = "files"
 MAX_BYTES = 2_000_000_000
-"""Of one upload, and of all that one archive unpacks to."""
 
 
 class TooLargeError(InputError):
@@ -56,7 +53,9 @@ def can_unpack(file: str) -> bool:
 
 
 def unpack(project: Path, file: str) -> None:
-    """Turn an uploaded archive into a folder of the same name."""
+    """Turn an uploaded archive into a folder of the same name, and any within it likewise."""
+    if not can_unpack(file):
+        raise InputError(f"{file} is not an uploaded zip.")
     archive = place_in(project / FOLDER, file.removeprefix(f"{FOLDER}/"))
     target = archive.with_suffix("")
     if target.exists():
@@ -64,25 +63,22 @@ def unpack(project: Path, file: str) -> None:
             f"{archive.name} cannot be unpacked, since {target.name} is there already."
         )
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=archive.parent) as draft:
-        try:
-            _extract(archive, Path(draft, "content"))
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-            raise InputError(f"{archive.name} is damaged or locked: {error}.") from None
-        Path(draft, "content").rename(target)
+        content = Path(draft, "content")
+        content.mkdir()
+        for entry in list_files(archive):
+            if isinstance(entry, InputError):
+                raise entry
+            _unpack_into(content, entry)
+        content.rename(target)
     archive.unlink()
 
 
-def _extract(archive: Path, folder: Path) -> None:
-    folder.mkdir()
-    with zipfile.ZipFile(archive) as opened:
-        files = (member for member in opened.infolist() if not member.is_dir())
-        members = [file for file in files if not is_litter(file.filename.split("/"))]
-        if sum(member.file_size for member in members) > MAX_BYTES or len(members) > MAX_MEMBERS:
-            raise TooLargeError(f"Unpacked, {archive.name}")
-        for member in members:
-            path = place_in(folder, member.filename)
-            if path.exists():
-                raise InputError(f"{archive.name} has two files that would both be {path.name}.")
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with opened.open(member) as source, path.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
+def _unpack_into(folder: Path, entry: Entry) -> None:
+    archive, *within, name = entry.name.parts
+    within = [PurePosixPath(p).stem if p.lower().endswith(".zip") else p for p in within]
+    path = place_in(folder, "/".join([*within, name]))
+    if path.exists():
+        raise InputError(f"{archive} has two files that would both be {path.name}.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with on_disk([entry]) as (unpacked,):
+        shutil.move(unpacked, path)
