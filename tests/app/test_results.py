@@ -66,7 +66,10 @@ def test_records_alone_make_pages_with_no_maps(tmp_path):
         run = app.session.run
         wait_for(lambda: not run.busy)
         assert not run.problem
-        assert "from 6 farm totals (60 ha)" in app.get("/").text
+        assert "from 6 farms (60 ha)" in app.get("/").text
+        assert not re.search(r"\bFields?\b", Page(app.get("/").text).text)
+        assert len(run.results.moments) == 1
+        assert "fetched online" not in app.get("/files").text
         assert "Zones need field boundaries" in app.get("/zones").text
         for path in pages_of(run.results.view(run.as_of, None, "t/ha").forecast):
             assert app.get(path).status_code == 200, path

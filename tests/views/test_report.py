@@ -149,10 +149,27 @@ def test_farm_totals_with_no_boundaries_or_imagery(tmp_path):
     pd.DataFrame(rows, columns=columns).to_csv(tmp_path / "totals.csv", index=False)
     (tmp_path / "yieldcast.toml").write_text('[harvest]\nrecords = ["totals.csv"]')
     page = Page(report_html(forecast(tmp_path, as_of="2024-06-01")))
-    assert "from 8 farm totals (80 ha)" in page.text
-    assert page.row("Farm 7")[0] == "Farm 7 farm total"
+    assert "from 8 farms (80 ha)" in page.text
+    assert page.row("Farm 7")[:3] == ["Farm 7", "oats", "10.0"]
+    assert not re.search(r"\bFields?\b", page.text)
     assert not page.all("image")
     assert not re.search(r"\b(nan|None)\b", page.text)
+
+
+def test_the_headline_counts_one_season_and_each_tonne_once(result):
+    def headline(**changes):
+        return Page(report_html(dataclasses.replace(result, **changes))).text
+
+    last, rest = result.details.index[-1], result.fields["production_t"].iloc[:-1].sum()
+    details, ledger = result.details.copy(), result.ledger.copy()
+    is_last = ledger["field"] == details.at[last, "field"]
+    assert f"About {rest:.0f} tonnes are expected from 5 fields" in headline(
+        ledger=ledger[~is_last]
+    )
+    details.loc[last, "season"] = ledger.loc[is_last, "season"] = 2021
+    text = headline(details=details, ledger=ledger)
+    assert f"About {rest:.0f} tonnes are expected from 5 fields" in text
+    assert "That is for 2024; earlier seasons have 1 forecast more." in text
 
 
 def test_five_thousand_fields_stay_small_and_it_says_what_it_leaves_out(result):
@@ -165,7 +182,7 @@ def test_five_thousand_fields_stay_small_and_it_says_what_it_leaves_out(result):
     html = report_html(many)
     assert len(html) < 2_500_000
     assert len(Page(html).all("article")) == MOST.cards
-    assert f"leaves out {5000 - MOST.rows:,} smaller fields. forecast.csv" in html
+    assert f"leaves out {5000 - MOST.rows:,} smaller forecasts. forecast.csv" in html
 
 
 def test_a_table_s_report(tmp_path):

@@ -1,4 +1,4 @@
-"""What is kept of the forecast on each earlier date: enough to show how it has moved."""
+"""The earlier dates to look back at, and what is kept of each to show how a forecast has moved."""
 
 import datetime as dt
 from dataclasses import dataclass
@@ -8,12 +8,25 @@ import pandas as pd
 
 from yieldcast.core.digest import digest
 from yieldcast.core.flags import Flag
+from yieldcast.features.canopy import STEPS
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.views.panels.totals import crop_totals
 
 _YIELDS = {"yield_t_ha": "middle", "low_t_ha": "low", "high_t_ha": "high"}
 _TONNES = {"total_t": "middle", "low_t": "low", "high_t": "high"}
+_MOST_DAYS = 6
+_LEAST_GAP = dt.timedelta(days=5)
+
+
+def earlier_days(forecast: Forecast) -> list[dt.date]:
+    """The latest first. They are the calendar's own steps, whose models are trained already."""
+    window = forecast.main_window
+    cannot_move = len(forecast.model.rungs) == 1 and not forecast.map_names
+    if window is None or forecast.details.empty or cannot_move:
+        return []
+    days = (window.day_at(step) for step in reversed(STEPS))
+    return [day for day in days if window.start < day <= forecast.as_of - _LEAST_GAP][:_MOST_DAYS]
 
 
 def unit_id(unit: Unit) -> str:

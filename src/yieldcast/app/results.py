@@ -18,7 +18,7 @@ from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.unit import Unit
 from yieldcast.tasks.inspection import Inspection, inspect
 from yieldcast.views.panels.crop_map import CropCard, crop_card
-from yieldcast.views.panels.fields import field_table
+from yieldcast.views.panels.fields import field_table, natural_order, noun_for
 from yieldcast.views.panels.measures import Measures
 
 _KEPT = 8
@@ -57,7 +57,8 @@ class Results:
         self._view = lru_cache(_KEPT)(self._make_view)
         self._imagery = lru_cache(1)(self._open_imagery)
         whole = self.view(self.as_of, None, "t/ha")
-        self.farms = sorted({unit.farm for unit in whole.units.values()} - {""})
+        farms = pd.Series(sorted({unit.farm for unit in whole.units.values()} - {""}), dtype="str")
+        self.farms, self.noun = list(farms.sort_values(key=natural_order)), noun_for(whole.forecast)
         self.title, self.folder = whole.forecast.title, whole.forecast.folder
 
     def add(self, earlier: Moment) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from yieldcast.app.moments import Moment
 from yieldcast.app.results import Results
-from yieldcast.core.errors import YieldcastError
+from yieldcast.core.errors import YieldcastError, describe
 
 _BROKE = "The run ended unexpectedly. The window in which the app was started may say why."
 
@@ -56,7 +56,7 @@ class Run:
                     if line.startswith(b'{"event"') and not self._cancelled:
                         self._hear(**json.loads(line))
             except (YieldcastError, OSError) as error:
-                self.problem = str(error)
+                self.problem = describe(error)
             except Exception:  # Whatever it was, the page must not wait for ever.
                 traceback.print_exc()
                 self.problem = _BROKE

@@ -7,7 +7,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO
 
-from yieldcast.core.errors import InputError, YieldcastError
+from yieldcast.core.errors import InputError, YieldcastError, describe
 from yieldcast.core.journal import watching
 
 _QUIET_SECONDS = 0.2
@@ -29,8 +29,7 @@ class _Teller:
 def _work(teller: _Teller, project: str, as_of: str | None, out: str | None) -> None:
     """With no `as_of`, the demo is first written at `project`."""
     from yieldcast.api.run import forecast
-    from yieldcast.app.moments import moment
-    from yieldcast.tasks.timeline import earlier_days
+    from yieldcast.app.moments import earlier_days, moment
     from yieldcast.views.outputs import write_forecast
 
     with watching(teller.progress):
@@ -56,12 +55,12 @@ def _map_crops(teller: _Teller, project: str, as_of: str, out: str | None) -> No
     settings = read_project(project)
     if settings.crops and settings.fields and settings.imagery:
         try:
-            columns = list(crops(project, as_of, out).table)
+            crop_map = crops(project, as_of, out)
         except InputError:
             return  # Too few known crops to tell apart. The forecast stands without a crop map.
-        teller.tell(
-            "crops", columns=columns[columns.index("probability") + 1 : columns.index("farm")]
-        )
+        columns = list(crop_map.table)
+        first, end = columns.index("probability") + 1, columns.index("farm")
+        teller.tell("crops", columns=columns[first:end])
 
 
 def main() -> None:
@@ -72,7 +71,7 @@ def main() -> None:
     except (BrokenPipeError, KeyboardInterrupt):
         sys.exit(1)  # The app has ended.
     except (YieldcastError, OSError) as error:
-        teller.tell("failed", message=str(error))
+        teller.tell("failed", message=describe(error))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What every page shares: its template, its links, and how it says no."""
 
-import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -14,15 +13,14 @@ from yieldcast.app.results import Results, View
 from yieldcast.app.session import Session
 from yieldcast.app.uploads import NameTakenError, TooLargeError
 from yieldcast.core.dates import parse_day
-from yieldcast.core.errors import YieldcastError
+from yieldcast.core.errors import YieldcastError, describe
 from yieldcast.core.files import safe_name
 from yieldcast.core.units import YIELD_UNITS, yield_unit
 from yieldcast.views.pages import environment
 
 Form = dict[str, str]
 
-drawing = threading.Lock()
-"""Matplotlib's settings are shared by all threads, so one figure is drawn at a time."""
+_STATUS = {TooLargeError: 413, NameTakenError: 409}
 _CARRIED = ("date", "farm", "units")
 _UNFORESEEN = "Something went wrong. The window in which the app was started says what."
 
@@ -58,9 +56,11 @@ def link(request: Request, path: str, **changes: object) -> str:
 
 def page(request: Request, template: str, status: int = 200, **context: Any) -> HTMLResponse:
     session, view = session_of(request), context.get("view")
+    results = session.run and session.run.results
     shared = {
         "session": session,
-        "results": session.run and session.run.results,
+        "results": results,
+        "noun": results.noun if results else "field",
         "here": request.url.path,
         "asked": request.query_params,
         "link": lambda path, **changes: link(request, path, **changes),
@@ -100,10 +100,7 @@ def refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         status, message = error.status_code, error.detail
     elif isinstance(error, YieldcastError | OSError):
-        status, message = (
-            {TooLargeError: 413, NameTakenError: 409}.get(type(error), 400),
-            str(error),
-        )
+        status, message = _STATUS.get(type(error), 400), describe(error)
     else:
         status, message = 500, _UNFORESEEN
     if request.method == "PUT":

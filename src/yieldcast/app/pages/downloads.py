@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from yieldcast.app.pages.answering import attachment, drawing, page, view_of
+from yieldcast.app.pages.answering import attachment, page, view_of
 from yieldcast.app.pages.field import asked_field
 from yieldcast.app.results import View
 from yieldcast.core.files import safe_name
@@ -49,11 +49,6 @@ def _named(title: str, view: View, name: str) -> str:
     return f"{safe_name(title[:_LONGEST_TITLE])} {view.forecast.as_of} {name}"
 
 
-def _report(view: View) -> bytes:
-    with drawing:
-        return report_html(view.forecast, view.measures.units).encode()
-
-
 def _maps(view: View) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -72,7 +67,7 @@ def _geopackage(view: View) -> bytes:
 
 
 _MAKERS: dict[str, Callable[[View], bytes]] = {
-    "report.html": _report,
+    "report.html": lambda view: report_html(view.forecast, view.measures.units).encode(),
     "maps.zip": _maps,
     "fields.gpkg": _geopackage,
 }

@@ -11,10 +11,10 @@ from yieldcast.app.moments import unit_id
 from yieldcast.app.pages.answering import link, page, results_of, view_of
 from yieldcast.app.results import View
 from yieldcast.views.panels.fields import (
-    flags_in,
     harvested_table,
     latest_season,
     natural_order,
+    own_flags,
     shared_flags,
 )
 from yieldcast.views.panels.measures import Measure
@@ -49,7 +49,7 @@ def show(request: Request) -> Response:
         overview=overview(rows, harvested, Frame(0.95)),
         map_links=_links(request, rows) | _links(request, harvested),
         shared_flags=shared_flags(rows["flags"]),
-        flags=flags_in(rows["flags"]),
+        own_flags=own_flags(rows["flags"]),
         harvested=harvested,
         **_table(request, view),
         **_dates(request, view),

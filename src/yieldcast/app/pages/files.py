@@ -33,6 +33,7 @@ def show(request: Request) -> Response:
         files=survey.files,
         alike=Counter((q.setting, q.choices) for q in survey.questions if q.required),
         has_weather=bool(survey.used(Kind.WEATHER)),
+        may_use_imagery=bool(survey.used(Kind.BOUNDARIES)) or workspace.imagery == "files",
         uploads=uploads,
         for_a_form=_for_a_form,
     )

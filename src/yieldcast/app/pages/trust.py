@@ -3,7 +3,7 @@
 from starlette.requests import Request
 from starlette.responses import Response
 
-from yieldcast.app.pages.answering import drawing, page, view_of
+from yieldcast.app.pages.answering import page, view_of
 from yieldcast.views.panels.cleaning import cleaning
 from yieldcast.views.panels.drivers import forecast_drivers
 from yieldcast.views.panels.trust import forecast_trust
@@ -11,13 +11,11 @@ from yieldcast.views.panels.trust import forecast_trust
 
 def show(request: Request) -> Response:
     view = view_of(request)
-    with drawing:
-        drivers = forecast_drivers(view.forecast, view.measures)
     return page(
         request,
         "trust",
         view=view,
         trust=forecast_trust(view.forecast, view.measures),
-        drivers=drivers,
+        drivers=forecast_drivers(view.forecast, view.measures),
         cleaning=cleaning(view.forecast.measured),
     )

@@ -17,7 +17,13 @@ from yieldcast.views import prescription as files
 from yieldcast.views.panels.prescription import zone_map
 
 _SETTINGS = ("field", "rates", "unit", "source", "breaks", "min_area")
-_OPTION_NAMES = {"--rates": "The list of rates", "--min-area": "The smallest zone"}
+_OPTION_NAMES = {
+    "--rates": "The list of rates",
+    "--min-area": "The smallest zone",
+    "--from harvests": "“Past harvests only”",
+    "--from forecast": "“The forecast only”",
+    "--as-of": "as-of date",
+}
 
 
 def show(request: Request) -> Response:
@@ -42,6 +48,7 @@ def show(request: Request) -> Response:
         min_area=MIN_AREA_HA,
         prescription=made,
         overview=made and zone_map(made),
+        notices=made and [n._replace(message=_in_form_words(n.message)) for n in made.notices],
         problem=problem,
     )
 

@@ -15,7 +15,7 @@ def demo(
 ) -> None:
     """Write a simulated farm in real file formats, then forecast it in mid-season."""
     from yieldcast.api.demo import demo
-    from yieldcast.views.digests import forecast_text
+    from yieldcast.views.summaries import forecast_text
 
     with reporting():
         result = demo(folder)

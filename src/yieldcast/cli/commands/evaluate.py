@@ -28,7 +28,7 @@ def evaluate(
     """Score learners on held-out data, by date through the season, beside the baseline."""
     check_project(source)
     from yieldcast.api.evaluate import evaluate
-    from yieldcast.views.digests import evaluation_text
+    from yieldcast.views.summaries import evaluation_text
 
     with reporting():
         scores = evaluate(

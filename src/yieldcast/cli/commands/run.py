@@ -32,7 +32,7 @@ def run(
     """Forecast whatever has no measured yield, with maps, intervals and a report."""
     check_project(source)
     from yieldcast.api.run import run
-    from yieldcast.views.digests import forecast_text
+    from yieldcast.views.summaries import forecast_text
 
     with reporting():
         result = run(

@@ -25,14 +25,21 @@ class FieldCard:
     """What all the smaller reasons add up to."""
 
 
+def noun_for(forecast: Forecast) -> str:
+    """What pages call a row: a "farm" where only farms' totals are known, or else a "field"."""
+    units = (*forecast.units.values(), *forecast.measured)
+    return "field" if any(unit.field for unit in units) else "farm"
+
+
 def shared_flags(cells: pd.Series) -> list[Flag]:
     """The flags that every one of several rows carries, which are said once and not on each."""
     each = [set(split_flags(cell)) for cell in cells.unique()]
     return [flag for flag in Flag if len(cells) > 1 and all(flag in own for own in each)]
 
 
-def flags_in(cells: pd.Series) -> list[Flag]:
-    used = {flag for cell in cells.unique() for flag in split_flags(cell)}
+def own_flags(cells: pd.Series) -> list[Flag]:
+    """The flags that some rows carry, less the shared ones."""
+    used = {flag for cell in cells.unique() for flag in split_flags(cell)} - {*shared_flags(cells)}
     return [flag for flag in Flag if flag in used]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.totals import totals
 from yieldcast.views.pages import counted, number, percent
+from yieldcast.views.panels.fields import latest_season, natural_order
 from yieldcast.views.panels.measures import Measures
 
 _ABOUT_USUAL = 0.02
@@ -22,12 +23,14 @@ class Totals:
 
     @classmethod
     def of(cls, forecast: Forecast) -> "Totals":
-        farms, regions = forecast.farms, forecast.regions
-        return cls(
-            crop_totals(forecast),
-            farms if farms["farm"].nunique() > 1 else farms[:0],
-            regions if regions["region"].nunique() > 1 else regions[:0],
+        farms, regions = (
+            table.sort_values(by, key=natural_order, kind="stable")
+            if table[by].nunique() > 1
+            else table[:0]
+            for by, table in (("farm", forecast.farms), ("region", forecast.regions))
         )
+        listed_already = (forecast.details["field"] == "").all() and not farms["measured_t"].any()
+        return cls(crop_totals(forecast), farms[:0] if listed_already else farms, regions)
 
 
 def crop_totals(forecast: Forecast) -> pd.DataFrame:
@@ -37,27 +40,42 @@ def crop_totals(forecast: Forecast) -> pd.DataFrame:
 
 
 def headline(forecast: Forecast, table: pd.DataFrame, measures: Measures) -> str:
-    """The forecast, whose `field_table` is `table`, in a sentence or two."""
-    measured = forecast.ledger["measured_t"].sum()
-    rest = f" Another {number(measured)} tonnes are already measured." if measured else ""
-    return _expected(table, measures) + rest
+    """The forecast, whose `field_table` is `table`, in a sentence or two on its latest season."""
+    season, keys = latest_season(forecast), ["farm", "field", "season"]
+    ledger = forecast.ledger[forecast.ledger["season"] == season]
+    # The ledger leaves out the fields of a farm whose delivery is known: their tonnes are in that.
+    to_come = table[table.set_index(keys).index.isin(ledger.set_index(keys).index)]
+    sentences = [_expected(to_come, measures)]
+    if measured := ledger["measured_t"].sum():
+        tonnes = f"Another {number(measured)}" if len(to_come) else number(measured)
+        sentences.append(f"{tonnes} tonnes are already measured.")
+    if earlier := (table["season"] < season).sum():
+        more = counted(earlier, "forecast")
+        sentences.append(f"That is for {season}; earlier seasons have {more} more.")
+    return " ".join(sentences)
 
 
 def _expected(table: pd.DataFrame, measures: Measures) -> str:
     if table.empty:
-        return "There is nothing to forecast: every field known by this date has a measured yield."
-    kinds = {"field": (~table["is_total"]).sum(), "farm total": table["is_total"].sum()}
-    what = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
+        return "There is nothing to forecast: every harvest known by this date has been measured."
+    what = _fields_and_farms(table)
     scaled = table.dropna(subset="production_t")
     if table["yield_t_ha"].isna().all():
         return f"No harvest gives these maps a scale, so they compare the crop within {what}."
     if scaled.empty:
         return f"A forecast of yield for {what}. No area is known, so there are no tonnes."
-    if len(scaled) < len(table):
-        what = f"{len(scaled):,} of {what}"
     area, tonnes = measures.area, scaled["production_t"].sum()
     ground = f"{number(area.of(scaled['area_ha'].sum()))} {area.name}"
-    return f"About {number(tonnes)} tonnes are expected from {what} ({ground}){_against(scaled)}."
+    what = f"{_fields_and_farms(scaled)} ({ground}){_against(scaled)}"
+    if lacking := len(table) - len(scaled):
+        what += f". That leaves out {counted(lacking, 'forecast')} with no area or no yield"
+    return f"About {number(tonnes)} tonnes are expected from {what}."
+
+
+def _fields_and_farms(table: pd.DataFrame) -> str:
+    is_total = table["is_total"]
+    kinds = {"field": (~is_total).sum(), "farm": table["farm"][is_total].nunique()}
+    return " and ".join(counted(count, kind) for kind, count in kinds.items() if count)
 
 
 def _against(table: pd.DataFrame) -> str:

@@ -17,7 +17,7 @@ _MOST_DOTS = 600
 _CLEAR_GAIN = 0.05
 """An error this share smaller than the baseline's counts as better."""
 _CLEAR_SHORTFALL = 0.1
-_BASELINE = "the crop's mean, or the ground's own past yields"
+_BASELINE = "The baseline goes on past yields alone: the ground's own, or else the crop's mean."
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,6 @@ class Trust:
     agreement: Chart | None
     dots_left_out: int
     through_season: Chart | None = None
-    by_date: pd.DataFrame | None = None
-    """`date, model, baseline, coverage`: the mean errors of a field's yield."""
 
 
 def forecast_trust(forecast: Forecast, measures: Measures) -> Trust | None:
@@ -49,7 +47,6 @@ def forecast_trust(forecast: Forecast, measures: Measures) -> Trust | None:
         trust,
         sentences=[*trust.sentences, *_from_when(errors)],
         through_season=_season_chart(errors, forecast.as_of, measure),
-        by_date=errors,
     )
 
 
@@ -64,7 +61,7 @@ def trust_of(
     sentences = [
         _method(skill),
         f"The model missed a {thing} by {measure.error(model['mae'])} on average, and the baseline "
-        f"by {measure.error(baseline['mae'])}. The baseline goes on the usual yield: {_BASELINE}.",
+        f"by {measure.error(baseline['mae'])}. {_BASELINE}",
         f"The {percent(interval)} range held the real figure in {percent(model['coverage'])} of "
         f"{counted(int(model['count']), 'test')}.",
     ]
@@ -83,10 +80,10 @@ def _verdict(error: float, baseline: float, measure: Measure) -> str:
     gain = 1 - error / baseline if baseline > 0 else 0
     start = f"Expect to be out by about {measure.error(error)}"
     if gain >= _CLEAR_GAIN:
-        return f"{start}, which is {percent(gain)} less than by going on the usual yield."
+        return f"{start}, which is {percent(gain)} less than by going on past yields alone."
     if gain > -_CLEAR_GAIN:
-        return f"{start}. That is no better than going on the usual yield."
-    return f"{start}. Going on the usual yield did better in tests."
+        return f"{start}. That is no better than going on past yields alone."
+    return f"{start}. Going on past yields alone did better in tests."
 
 
 def _method(skill: Skill) -> str:
@@ -141,7 +138,7 @@ def _season_chart(errors: pd.DataFrame, as_of: dt.date, measure: Measure) -> Cha
         x,
         Axis.of_numbers(shown, f"Mean error, {measure.name}", from_zero=True),
         [
-            Trace("dashed", days, shown["baseline"], "Baseline, with no imagery", MUTED),
+            Trace("dashed", days, shown["baseline"], "Baseline, from past yields", MUTED),
             Trace("line", days, shown["model"], "Model"),
         ],
         {as_of.toordinal(): "this forecast"} if x.low <= as_of.toordinal() <= x.high else {},

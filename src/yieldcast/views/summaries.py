@@ -2,9 +2,11 @@
 
 import pandas as pd
 
+from yieldcast.core.flags import Flag, split_flags
 from yieldcast.models.forecaster import Forecaster
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
+from yieldcast.views.panels.totals import crop_totals
 
 _MOST_ROWS = 15
 _SIMULATED = "This data is simulated: its scores test the code, and say nothing of real accuracy."
@@ -13,18 +15,12 @@ _HELD_OUT = {"season": "seasons", "farm": "farms", "field": "fields", "random": 
 
 def forecast_text(result: Forecast | TableForecast) -> str:
     if isinstance(result, Forecast):
-        rows, unit = result.fields.drop(columns="area_ha"), " t/ha"
+        rows, unit, sums = result.fields.drop(columns="area_ha"), " t/ha", _total_lines(result)
     else:
         roles = (result.model.columns or {}).values()
         named = [name for name in result.rows if name in roles and name != result.target]
-        rows, unit = result.rows[[*named, *ADDED]], ""
-    lines = [_SIMULATED] * result.model.simulated
-    if len(rows):
-        lines.append(
-            rows.head(_MOST_ROWS).to_string(index=False, float_format="{:.2f}".format, na_rep="-")
-        )
-    if len(rows) > _MOST_ROWS:
-        lines.append(f"and {len(rows) - _MOST_ROWS:,} more, in forecast.csv")
+        rows, unit, sums = result.rows[[*named, *ADDED]], "", []
+    lines = [*[_SIMULATED] * result.model.simulated, *_table_lines(rows), *sums]
     if result.forecaster:
         lines.append(_skill_line(result.forecaster, unit))
     return "\n".join([*lines, f"Report: {result.folder / 'report.html'}"])
@@ -55,6 +51,30 @@ def evaluation_text(scores: pd.DataFrame) -> str:
             "All of it is in evaluation.csv.",
         ]
     )
+
+
+def _table_lines(rows: pd.DataFrame) -> list[str]:
+    """The first rows, less any empty column, and what their flags mean."""
+    if rows.empty:
+        return []
+    first = rows.head(_MOST_ROWS)
+    filled = first.loc[:, (first != "").any()]
+    lines = [filled.to_string(index=False, float_format="{:.2f}".format, na_rep="-")]
+    if len(rows) > len(first):
+        lines.append(f"and {len(rows) - len(first):,} more, in forecast.csv")
+    flags = dict.fromkeys(flag for cell in first["flags"] for flag in split_flags(cell))
+    return [*lines, *(f"{flag}: {flag.meaning}" for flag in flags)]
+
+
+def _total_lines(forecast: Forecast) -> list[str]:
+    crops = crop_totals(forecast).head(_MOST_ROWS)
+    return [
+        f"In all, {row.crop or 'unknown crop'} {row.season}: {row.total_t:,.0f} t "
+        f"({forecast.model.interval:.0%} range {row.low_t:,.0f} to {row.high_t:,.0f})"
+        + ", leaving out what has no area or no yield"
+        * (Flag.INCOMPLETE in split_flags(row.flags))
+        for row in crops[crops["forecast_t"] > 0].itertuples()
+    ]
 
 
 def _skill_line(forecaster: Forecaster, unit: str) -> str:
