@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -104,15 +104,18 @@ class Tiff:
         return arrays, [partial(self._read, run, wanted) for run in self._runs(list(wanted))]
 
     def tagged(self, number: int) -> tuple[float, float]:
-        metadata = ElementTree.fromstring(self._page.tags.valueof("GDAL_METADATA", "<none/>"))
-        scale, offset = (
-            metadata.findtext(f"Item[@sample='{number - 1}'][@role='{role}']")
-            for role in ("scale", "offset")
-        )
-        return float(scale or 1), float(offset or 0)
+        sample, stated = str(number - 1), self._band_metadata
+        return float(stated.get((sample, "scale")) or 1), float(stated.get((sample, "offset")) or 0)
 
     def close(self) -> None:
         self._file.close()
+
+    @cached_property
+    def _band_metadata(self) -> dict[tuple[str, str], str]:
+        """What GDAL wrote, by sample and role."""
+        text = self._page.tags.valueof("GDAL_METADATA")
+        items = ElementTree.fromstring(text) if text else ()
+        return {(item.get("sample"), item.get("role")): item.text for item in items}
 
     def _blocks(self, box: Box, plane: int) -> list[int]:
         (height, width), (rows, columns) = self._block, self.lattice.shape
