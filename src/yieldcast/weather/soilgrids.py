@@ -89,7 +89,7 @@ def _read_topsoil(address: str, places: Sequence[str]) -> list[dict[str, float]]
     ]
 
 
-def _sample(url: str, points: Sequence[tuple[float, ...]]) -> NDArray[np.float64]:
+def _sample(url: str, points: Sequence[Iterable[float]]) -> NDArray[np.float64]:
     """A map's value under each point, or NaN."""
     try:
         with online(), rasterio.open(f"/vsicurl/{url}", driver="VRT", sharing=False) as raster:
