@@ -50,8 +50,11 @@ def test_declared_areas_become_hectares_and_add_up(table, header, hectares):
     ("lines", "message"),
     [
         (["farm,season,crop,area", "a,2024,rye,4"], "area_ha"),
-        (["farm,season,crop,area_ha", "a,2024,rye,4", "a,2024,oats,-1"], "line 3 has a negative"),
-        (["farm,season,crop", "a,24,rye"], "full year"),
+        (
+            ["farm,season,crop,area_ha", "a,2024,rye,4", "a,2024,oats,-1"],
+            "line 3: it has a negative",
+        ),
+        (["farm,season,crop", "a,24,rye"], "'24' is not a season"),
         (["farm,season,crop", "a,2024,rye", ",2024,oats"], "no farm"),
         (["farm,crop", "a,rye"], "season"),
     ],

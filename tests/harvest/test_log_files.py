@@ -270,10 +270,22 @@ def test_a_folder_is_sorted_into_logs_questions_and_other_files(tmp_path):
     write_log(tmp_path / "a.csv", RECORDS)
     write_log(tmp_path / "b.csv", RECORDS, yield_t_ha=None, Yield=T_HA)
     write_log(tmp_path / "c.csv", RECORDS, yield_t_ha=None, AppliedRate=120)
-    log, doubt, other = read_logs(MonitorSettings(path=tmp_path))
+    (tmp_path / "notes.txt").write_text("Wet corner, left standing.\nCall Jo, 12 May, on seed.\n")
+    log, doubt, other, notes = read_logs(MonitorSettings(path=tmp_path))
     assert (log.reading.unit, str(log.reading.first_day)) == ("t/ha", "2023-07-20")
-    assert (doubt.setting, doubt.monitor) == ("unit", tmp_path)
-    assert isinstance(other, NotALogError)
+    assert doubt.setting == "unit"
+    assert isinstance(other, NotALogError) and isinstance(notes, NotALogError)
+
+
+def test_a_text_log_full_of_words_is_no_note(tmp_path):
+    log = write_log(tmp_path / "log.txt", RECORDS, client="A long name " * 30)
+    assert len(clean(log).records) == len(RECORDS)
+
+
+def test_cuts_of_grass_are_cleaned_apart(tmp_path):
+    cuts = pd.concat(harvest(8, 50, start=day) for day in ("2023-05-20", "2023-06-25"))
+    fields = clean(write_log(tmp_path / "log.csv", cuts), crop="grass").fields
+    assert [field.first_day for field in fields] == ["2023-05-20", "2023-06-25"]
 
 
 def test_a_copy_of_a_log_is_marked_and_counts_once(tmp_path):

@@ -60,7 +60,7 @@ def test_a_header_gives_the_unit(read, name, factor):
 def test_a_unit_that_nothing_settles_is_asked_for(read, name):
     with asks("unit") as caught:
         read({name: T_HA}, crop="wheat")
-    assert (caught.value.file, caught.value.choices[0]) == ("log.csv", "t/ha")
+    assert str(caught.value).startswith("log.csv") and caught.value.choices[0] == "t/ha"
     assert_yield(read({name: T_HA * 10}, unit="dt/ha"))
 
 

@@ -167,7 +167,7 @@ def test_a_doubt_stops_the_run_with_what_a_form_needs(farm, columns, setting, an
     with pytest.raises(AmbiguousError) as caught:
         farm.load()
     asked = caught.value
-    assert (asked.file, asked.monitor, asked.setting) == ("logs/log.csv", farm.logs, setting)
+    assert asked.setting == setting and str(asked).startswith("logs/log.csv")
     assert farm.found(**{setting: answer}) == [("Home", 2023, "wheat")]
 
 
@@ -220,6 +220,39 @@ def test_later_records_change_nothing_even_in_a_store_filled_later(tmp_path):
     assert early.unlogged_share == pytest.approx(1 / 3) == early.load_unlogged().sum() / 240
     assert not cut.load(field, as_of="2023-09-01")[0].being_cut
     assert full.load(field, as_of="2023-07-19") == [] and full.notices == ""
+
+
+@pytest.mark.parametrize("second", ["2023-06-25", "2023-09-01"])
+def test_cuts_of_grass_add_up_and_count_once_the_season_ends(farm, second):
+    meadow = boundary(crop="grass")
+    farm.write("first.csv", small(start="2023-05-20"), yield_t_ha=4.0)
+    farm.write("second.csv", small(start=second), yield_t_ha=3.0)
+    [season] = farm.load(meadow)
+    assert season.mean_t_ha == pytest.approx(7) and not season.being_cut and farm.notices == ""
+    assert farm.load(meadow, as_of="2023-06-20")[0].being_cut
+
+
+def test_a_cut_of_half_a_meadow_adds_only_there(farm):
+    farm.write("first.csv", small(start="2023-05-20"), yield_t_ha=4.0)
+    farm.write("second.csv", harvest(3, 50, start="2023-06-25"), yield_t_ha=3.0)
+    yields = farm.load(boundary(crop="grass"))[0].load_map()
+    np.testing.assert_allclose(yields[5, :5], [7, 7, 4, 4, 4])
+
+
+def test_a_second_harvest_of_one_grain_is_left_out_with_a_notice(farm):
+    farm.write("first.csv", small(start="2023-07-20"), yield_t_ha=7.0)
+    farm.write("second.csv", small(start="2023-10-20"), yield_t_ha=2.0, crop="wheat")
+    [home] = farm.load()
+    assert home.mean_t_ha == pytest.approx(7) and "2023-10-20 is left out" in farm.notices
+
+
+def test_a_stray_position_ties_a_log_to_no_field_on_the_way(farm):
+    records = small()
+    records.loc[5, ["lon", "lat"]] += 0.5
+    farm.write(records=records)
+    farm.load(HOME)
+    farm.load(HOME, boundary("On the way", (9000, 9000)))
+    assert farm.work == {}
 
 
 def test_a_rerun_redoes_only_what_changed(farm):

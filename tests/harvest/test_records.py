@@ -20,14 +20,14 @@ North,wheat,2024-08-02,6000,5
 """
 
 
-def load_file(path, as_of="2025-01-01", **options):
+def load_file(path, as_of="2025-07-01", **options):
     entries = [RecordSettings(path=path, **options)]
     return load_records(entries, Calendar(), dt.date.fromisoformat(as_of))
 
 
 @pytest.fixture
 def load(tmp_path):
-    def write_and_load(text, as_of="2025-01-01", **options):
+    def write_and_load(text, as_of="2025-07-01", **options):
         (tmp_path / "r.csv").write_text(text, encoding="utf-8")
         return load_file(tmp_path / "r.csv", as_of, **options)
 
@@ -70,12 +70,12 @@ def test_units_and_moisture(load, header, cells, t_ha):
         ("season,Yield (tons/ac),note", "unit"),
         ("season,yield_bu_ac,note", "crop"),
         ("season,production_t,area", "area_unit"),
-        ("season,yield_t_ha,Ertrag t/ha", "columns"),
+        ("season,yield_t_ha,Ertrag t/ha", "columns.yield"),
         ("n,yield_t_ha,note", "season"),
     ],
 )
 def test_nothing_is_guessed(load, header, setting):
-    with pytest.raises(AmbiguousError, match=f"r.csv.*`{setting}`") as caught:
+    with pytest.raises(AmbiguousError, match=f"r.csv.*`{setting.partition('.')[0]}`") as caught:
         load(f"field,{header}\na,2024,6,2\n")
     assert caught.value.setting == setting
 
@@ -158,6 +158,16 @@ def test_parts_may_give_a_yield_a_production_or_neither(load):
 def test_cuts_of_grass_add_up(load):
     text = "field,crop,date,yield_t_ha\na,grass,2024-05-20,4\na,grass,2024-07-20,3\n"
     assert load(text)["yield_t_ha"].tolist() == [7]
+
+
+def test_a_name_and_a_year_are_the_same_however_a_spreadsheet_wrote_them(load):
+    text = "field,season,production_t\nLong Acre,2024,4\nLong\N{NO-BREAK SPACE}Acre,2.024E+03,3\n"
+    assert load(text)[["season", "production_t"]].to_numpy().tolist() == [[2024, 7]]
+
+
+def test_a_first_cut_is_not_the_seasons_yield(tmp_path):
+    (tmp_path / "t.csv").write_text("field,crop,date,yield_t_ha\na,grass,2024-05-20,4\n")
+    assert load_file(tmp_path / "t.csv", "2024-06-15")["yield_t_ha"].isna().tolist() == [True]
 
 
 def test_production_with_no_area_has_no_yield(load):
@@ -262,10 +272,11 @@ def test_agency_files_join_across_layouts(agency):
     ]
 
 
-def test_later_deliveries_do_not_show_in_june(agency):
-    before = load_file(agency, "2024-06-01")
+@pytest.mark.parametrize("as_of", ["2024-06-01", "2025-06-29"])
+def test_deliveries_do_not_show_until_their_year_ends(agency, as_of):
+    before = load_file(agency, as_of)
     (agency / "2024-2025" / "dataset.csv").unlink()
-    pd.testing.assert_frame_equal(before, load_file(agency, "2024-06-01"))
+    pd.testing.assert_frame_equal(before, load_file(agency, as_of))
     assert before.loc[before["season"] == 2024, "area_ha"].tolist() == [2]
 
 

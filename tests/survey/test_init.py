@@ -18,6 +18,7 @@ from yieldcast.simulate.district import write_district
 from yieldcast.simulate.farm import write_farm
 from yieldcast.simulate.plan import TINY_DISTRICT, TINY_FARM
 from yieldcast.tasks.survey.findings import Kind
+from yieldcast.views.project_file import survey_text
 
 RECORDS = "field,season,crop,yield_t_ha\nHome,2023,wheat,7.5\n"
 WEATHER = "date,temp_max_c,rain_mm\n2023-05-01,18,0\n2023-05-02,21,4\n"
@@ -198,7 +199,7 @@ def test_a_diary_of_inputs_is_not_taken_for_harvests(folder, header, used):
     [
         (WEATHER.replace("18", "about 18"), Kind.WEATHER),
         (RECORDS.replace("7.5", "about 7"), Kind.RECORDS),
-        ('field,season,crop\nHome,"2,023",wheat\n', Kind.LABELS),
+        ("field,season,crop\nHome,23,wheat\n", Kind.LABELS),
     ],
 )
 def test_a_fault_that_no_setting_mends_is_named_by_its_line(folder, text, kind):
@@ -206,6 +207,21 @@ def test_a_fault_that_no_setting_mends_is_named_by_its_line(folder, text, kind):
     faulty = survey(folder).files[-1]
     assert (faulty.kind, faulty.questions) == (kind, ())
     assert "line 2" in faulty.problem
+
+
+def test_notes_are_documents_and_a_table_in_a_text_file_is_not(folder):
+    write(folder / "notes.txt", "Rain, then hail, on 12 May.\nThe east corner lodged.\n")
+    write(folder / "crops.txt", "field,crop\nHome,wheat\n")
+    found = kinds(survey(folder))
+    assert (found["notes.txt"], found["crops.txt"]) == (Kind.DOCUMENT, Kind.LABELS)
+
+
+def test_a_log_outside_every_field_is_pointed_out(folder):
+    write(folder / "logs/home.csv", log_text())
+    write(folder / "logs/swapped.csv", log_text().replace("lon,lat", "lat,lon"))
+    found = survey(folder)
+    for text in (survey_text(found), project_text(found)):
+        assert text.count("outside the fields:") == 1 and "fields: swapped.csv." in text
 
 
 def test_an_answer_cannot_name_another_file(folder):

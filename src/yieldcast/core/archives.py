@@ -6,7 +6,7 @@ import struct
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple, cast
@@ -76,6 +76,24 @@ def list_files(path: Path, companions: Sequence[Path] = ()) -> Iterator[Entry | 
             yield error
 
 
+def beside(path: Path, endings: Sequence[str]) -> list[Path]:
+    """The files that share `path`'s stem. Listing a folder of thousands for each would be slow."""
+    spellings = ((ending, ending.lower(), ending.upper()) for ending in endings)
+    tried = ((path.with_name(path.stem + ending) for ending in same) for same in spellings)
+    return [file for files in tried if (file := next(filter(Path.is_file, files), None))]
+
+
+def shapefile_parts(main: Entry, files: Mapping[str, Entry]) -> list[Entry]:
+    """The .shp first. `files` are by their names in lower case."""
+    stem = str(main.name.with_suffix("")).lower()
+    if missing := [ending for ending in SHAPEFILE[:3] if stem + ending not in files]:
+        raise InputError(
+            f"{main.name}: the shapefile lacks its {' and '.join(missing)}. Keep all its files "
+            "together, or zip them."
+        )
+    return [files[stem + ending] for ending in SHAPEFILE if stem + ending in files]
+
+
 @contextmanager
 def on_disk(entries: Sequence[Entry]) -> Iterator[list[Path]]:
     """The files' paths. Those in archives are unpacked for the block, into one folder."""
@@ -117,7 +135,7 @@ def _list_archive(archive: Entry, left: list[int], limit: int) -> Iterator[Entry
 def _open_member(archive: IO[bytes], member: zipfile.ZipInfo) -> IO[bytes]:
     """A `ZipFile` would list the whole archive again, for each of its thousands of files."""
     if member.flag_bits & _ENCRYPTED:
-        raise RuntimeError("encrypted")
+        raise PermissionError
     archive.seek(member.header_offset)
     archive.seek(sum(_LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
     return cast(IO[bytes], zipfile.ZipExtFile(archive, "r", member))
@@ -140,7 +158,7 @@ def _unpack(entry: Entry, folder: Path) -> Path:
 
 
 def _damaged(entry: Entry, error: Exception) -> InputError:
-    if "encrypted" in str(error):
+    if any(member.flag_bits & _ENCRYPTED for member in entry.members):
         return InputError(f"{entry.name} is locked with a password. Unpack it first.")
     return InputError(
         f"{entry.name} cannot be unpacked: the archive is empty, damaged or cut short ({error}). "

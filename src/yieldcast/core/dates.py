@@ -1,12 +1,18 @@
-"""Days as users give them to options."""
+"""Days as users give them to options, and years as they put them in names."""
 
 import datetime as dt
+import re
 
 from yieldcast.core.errors import InputError
 
 FIRST_YEAR, LAST_YEAR = 1900, 2200
 
 DayLike = str | dt.date | None
+
+
+def years_in(name: str) -> list[int]:
+    """The different years since 1990 that a file's or folder's name holds, in order."""
+    return list(dict.fromkeys(map(int, re.findall(r"(?<!\d)(?:199|20\d)\d(?!\d)", name))))
 
 
 def parse_day(day: DayLike, option: str = "--as-of") -> dt.date:

@@ -63,6 +63,13 @@ class Table:
         place = f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
         return f"{self.name}, {place}"
 
+    def refuse(self, wrong: pd.Series, problem: str, column: str | None = None) -> None:
+        """Raise `problem` for the first row that is `wrong`, quoting its cell in `column`."""
+        if wrong.any():
+            row = int(wrong.argmax())
+            cell = f", column {column!r}: {self.text(column).iloc[row]!r}" if column else ":"
+            raise InputError(f"{self.where(row)}{cell} {problem}")
+
     def find(self, *names: str) -> str | None:
         """The column with the first of `names` that is there, in any case or punctuation."""
         for name in names:

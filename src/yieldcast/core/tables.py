@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,7 +25,9 @@ MAX_EXPANSION = 200
 MAX_PARQUET_CELLS = 1_000_000_000
 
 _ALWAYS_UNPACKED_BYTES = 50_000_000
+_FEWEST_POSITIONS = 5
 _GZIP, _PARQUET, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_SPOILED_NOTE = (LookupError, TypeError, ValueError, AttributeError, AssertionError, SyntaxError)
 _DAMAGE = (
     pa.ArrowException,
     OSError,
@@ -48,6 +51,18 @@ def read_table(path: Path, sheet: str | None = None) -> Table:
 def parse_table(data: bytes, name: str, sheet: str | None = None) -> Table:
     """Read the bytes of a file, which messages will call `name`."""
     return _read(name, lambda: io.BytesIO(data), len(data), sheet)
+
+
+def is_prose(path: Path) -> bool:
+    """Whether it is a .txt file of mostly words, without the long numbers of positions."""
+    if path.suffix.lower() != ".txt":
+        return False
+    with path.open("rb") as file:
+        opening = file.read(65_536).replace(b"\0", b"")
+    digits, letters, long = (
+        len(re.findall(kind, opening)) for kind in (rb"\d", rb"[A-Za-z]", rb"[.,]\d{4}|\d{5}")
+    )
+    return digits < letters / 2 and long < _FEWEST_POSITIONS
 
 
 def _read(name: str, opener: Opener, size: int, sheet: str | None) -> Table:
@@ -95,14 +110,7 @@ def _read_parquet(name: str, opener: Opener) -> Table:
         cells = file.read()
     try:
         frame = cells.to_pandas(date_as_object=False)
-    except (
-        LookupError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        AssertionError,
-        SyntaxError,
-    ) as error:
+    except _SPOILED_NOTE as error:
         raise OSError(f"its note for pandas is spoiled: {error}") from None
     has_named_index = any(level is not None for level in frame.index.names)
     return Table(name, frame.reset_index(drop=not has_named_index).rename(columns=str))

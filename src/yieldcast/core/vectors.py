@@ -9,7 +9,7 @@ import geopandas as gpd
 import pyogrio
 import shapely
 
-from yieldcast.core.archives import SHAPEFILE, Entry, list_files, on_disk
+from yieldcast.core.archives import SHAPEFILE, beside, list_files, on_disk, shapefile_parts
 from yieldcast.core.errors import AmbiguousError, InputError
 
 VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".parquet")
@@ -29,29 +29,17 @@ def read_layers(
     """The name and `most` first shapes of each layer in a file, or in a folder's or zip's files."""
     if not path.exists():
         raise InputError(f"{path}: no such file.")
-    siblings = sorted(path.parent.iterdir()) if path.suffix.lower() == ".shp" else []
     entries = []
-    for entry in list_files(
-        path,
-        [file for file in siblings if file.stem == path.stem and file.suffix.lower() in SHAPEFILE],
-    ):
+    for entry in list_files(path, beside(path, SHAPEFILE) if path.suffix.lower() == ".shp" else []):
         if isinstance(entry, InputError):
             raise entry
         entries.append(entry)
+    files = {str(entry.name).lower(): entry for entry in entries}
     for entry in entries:
         if (entry.path == path and not entry.members) or entry.name.suffix.lower() in _IN_A_BUNDLE:
-            with on_disk(_parts(entry, entries)) as paths:
+            is_shapefile = entry.name.suffix.lower() == ".shp"
+            with on_disk(shapefile_parts(entry, files) if is_shapefile else [entry]) as paths:
                 yield from _layers(paths, str(entry.name), layer, most)
-
-
-def _parts(main: Entry, entries: list[Entry]) -> list[Entry]:
-    if main.name.suffix.lower() != ".shp":
-        return [main]
-    named = {str(entry.name).lower(): entry for entry in entries}
-    parts = [named.get(str(main.name.with_suffix(ending)).lower()) for ending in SHAPEFILE]
-    if not all(parts[:3]):
-        raise InputError(f"{main.name} lacks its .shx or .dbf. Keep all its files together.")
-    return [part for part in parts if part]
 
 
 def _layers(

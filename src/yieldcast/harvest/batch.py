@@ -1,6 +1,5 @@
 """Cleaning logs on their own, with no project and no boundaries."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.errors import InputError
-from yieldcast.core.grid import LON_LAT, PIXEL_HA, Grid, transformer
+from yieldcast.core.grid import PIXEL_HA, Grid, transformer
 from yieldcast.core.settings.harvest import Method
 from yieldcast.core.workers import each
 from yieldcast.harvest.cleaner.methods import clean_field, repeated
@@ -17,7 +16,7 @@ from yieldcast.harvest.cleaner.reasons import Reason
 from yieldcast.harvest.cleaner.verdicts import Corrections, Verdicts
 from yieldcast.harvest.joining import count_removed, standardised, with_verdicts
 from yieldcast.harvest.logs.log import Log
-from yieldcast.harvest.logs.positions import project, zone_of
+from yieldcast.harvest.logs.positions import in_metres
 from yieldcast.harvest.logs.standard import standard_t_ha
 from yieldcast.harvest.parting import Part, part_fields
 from yieldcast.harvest.weighing import is_credible
@@ -83,8 +82,9 @@ def clean_records(
     verdicts.remove(repeated(records), Reason.DUPLICATE)
     parts = list(part_fields(records, verdicts.kept))
     fields = []
-    work = functools.partial(_clean_part, records, method)
-    for field, own in each(work, parts, "Cleaning fields"):
+    whole = len(parts) == 1 and verdicts.kept.all()  # Then millions of records need no copy.
+    jobs = ((records if whole else records.iloc[part.rows], part, method) for part in parts)
+    for field, own in each(_clean_part, jobs, "Cleaning fields", total=len(parts)):
         verdicts.adopt(field.rows, own)
         fields.append(field)
     if weighed_t is not None or weighed_t_ha is not None:
@@ -92,11 +92,9 @@ def clean_records(
     return with_verdicts(records, verdicts.yields, verdicts.removed()), fields
 
 
-def _clean_part(records: pd.DataFrame, method: Method, part: Part) -> tuple[CleanedField, Verdicts]:
-    own = records if len(part.rows) == len(records) else records.iloc[part.rows]
-    lon, lat = own["lon"].to_numpy(), own["lat"].to_numpy()
-    epsg = zone_of(lon, lat)
-    x, y = project(lon, lat, LON_LAT, epsg)
+def _clean_part(job: tuple[pd.DataFrame, Part, Method]) -> tuple[CleanedField, Verdicts]:
+    own, part, method = job
+    x, y, epsg = in_metres(own)
     for axis in (x, y):  # A fix on the far side of the globe has no place in this zone.
         axis[~(np.abs(axis) < _FARTHEST_M)] = _FARTHEST_M
     began = own["time"].min() if "time" in own else pd.NaT

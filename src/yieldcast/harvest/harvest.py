@@ -24,7 +24,8 @@ class Harvest:
     unlogged_share: float
     """The share of the field that lies away from every record, kept or not."""
     being_cut: bool
-    """The combine has begun and, for all that is known by the as-of date, not finished."""
+    """It has begun and, for all that is known by the as-of date, not ended. Grass ends with its
+    season."""
     kept: int
     removed: Mapping[str, int]
     """How many records went, by reason."""

@@ -7,10 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.harvest.logs.labels import constant
-
-MONTHS_APART_DAYS = 60
-"""Records with a longer pause between them belong to different harvests."""
+from yieldcast.harvest.logs.attributes import constant
 
 _LABELS = ("file", "crop", "field", "machine", "load", "section")
 _FIRST = ("lon", "lat", "yield_t_ha", "removed", "raw_t_ha", "file", "time", "crop", "field")

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from yieldcast.core.boundaries import ID_COLUMNS
-from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
-from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.cells.seasons import read_seasons
+from yieldcast.core.errors import AmbiguousError
 from yieldcast.core.journal import notify
 from yieldcast.core.names import fold
 from yieldcast.core.table import Table
@@ -43,9 +43,9 @@ def read_labels(path: Path, id_column: str | None = None) -> pd.DataFrame:
             "fold": _text(table, "fold"),
         }
     )
-    _refuse(table, labels["field"].isna() & labels["crop"].notna(), "a crop, but no field")
+    _require_beside_crops(table, labels, "field")
     if labels["season"].notna().any():
-        _refuse(table, labels["season"].isna() & labels["crop"].notna(), "a crop, but no season")
+        _require_beside_crops(table, labels, "season")
     return labels.dropna(subset="field").drop_duplicates().reset_index(drop=True)
 
 
@@ -65,9 +65,9 @@ def read_declarations(path: Path) -> pd.DataFrame:
             "area_ha": _hectares(table),
         }
     )
-    _refuse(table, rows["area_ha"] < 0, "a negative area")
-    for needed in ("farm", "season"):
-        _refuse(table, rows[needed].isna() & rows["crop"].notna(), f"a crop, but no {needed}")
+    table.refuse(rows["area_ha"] < 0, "it has a negative area. Mend or remove the row.")
+    _require_beside_crops(table, rows, "farm")
+    _require_beside_crops(table, rows, "season")
     if unnamed := (rows["crop"].isna() & rows["area_ha"].notna()).sum():
         notify(table.name, f"{unnamed} rows have an area but no crop, and are left out.")
     rows = rows[rows["crop"].notna() & (rows["area_ha"] != 0)].astype({"season": "int64"})
@@ -81,6 +81,11 @@ def loose_name(spelling: str) -> str:
     return fold(spelling.removesuffix(".0")) or spelling
 
 
+def _require_beside_crops(table: Table, rows: pd.DataFrame, needed: str) -> None:
+    lacking = rows[needed].isna() & rows["crop"].notna()
+    table.refuse(lacking, f"it has a crop, but no {needed}. Mend or remove the row.")
+
+
 def _text(table: Table, *names: str) -> pd.Series:
     column = table.find(*names)
     return table.text(column) if column else pd.Series(index=table.frame.index, dtype="str")
@@ -92,9 +97,7 @@ def _known(crops: pd.Series) -> pd.Series:
 
 def _seasons(table: Table) -> pd.Series:
     column = table.find(*_SEASON)
-    years = table.numbers(column) if column else pd.Series(np.nan, table.frame.index)
-    whole = years.between(FIRST_YEAR, LAST_YEAR) & (years % 1 == 0)
-    _refuse(table, years.notna() & ~whole, "a season that is not a full year, such as 2024")
+    years = read_seasons(table, column) if column else pd.Series(np.nan, table.frame.index)
     return years.astype("Int64")
 
 
@@ -108,8 +111,3 @@ def _hectares(table: Table) -> pd.Series:
             "area_ha, area_daa, area_ac or area_m2."
         )
     return pd.Series(np.nan, table.frame.index)
-
-
-def _refuse(table: Table, wrong: pd.Series, fault: str) -> None:
-    if wrong.any():
-        raise InputError(f"{table.where(int(wrong.argmax()))} has {fault}. Mend or remove the row.")

@@ -14,7 +14,7 @@ from yieldcast.core.workers import each
 from yieldcast.harvest.logs.log import Reading
 from yieldcast.harvest.logs.sources import find_sources
 from yieldcast.harvest.logs.vocabulary import load_vocabulary
-from yieldcast.harvest.pieces import Cut, Grounds, Job, Tally, cut_source, parse_source
+from yieldcast.harvest.pieces import Grounds, Job, Pieces, Tally, cut_source, parse_source
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ class Ledger:
             job = self._origins[name]
             parsed = parse_source(job)
             self._keep(job.key, cut := cut_source((parsed, self._grounds.near(parsed.patches))))
-            data = cut.pieces.get(name)
+            data = cut.packed.get(name)
         if data is None:
             raise StoreError(f"{job.source.name} changed during the run. Run again.")
         return data
@@ -63,8 +63,8 @@ class Ledger:
             return False
         return set(contents["near"]) == set(self._grounds.near(contents["patches"]))
 
-    def _keep(self, key: str, cut: Cut) -> dict[str, Any]:
-        for name, data in cut.pieces.items():
+    def _keep(self, key: str, cut: Pieces) -> dict[str, Any]:
+        for name, data in cut.packed.items():
             self._shelf.put_packed(name, data)
         self._shelf.put(key, cut.contents)
         return cut.contents

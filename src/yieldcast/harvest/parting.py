@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from yieldcast.core.crops import crop_named
 from yieldcast.harvest.cleaner.track import group_codes
-from yieldcast.harvest.joining import MONTHS_APART_DAYS
+from yieldcast.harvest.pauses import MONTHS_APART_DAYS, REGROWTH_DAYS, regrows, runs_of_days
 
 _CELL_DEGREES = 0.001  # About 100 m. Ground with an empty cell between is another field.
 _ROW = 1 << 20
@@ -31,6 +31,10 @@ def part_fields(records: pd.DataFrame, usable: NDArray[np.bool_]) -> Iterator[Pa
     if "crop" in records:
         crops = pd.factorize(records["crop"].cat.categories.map(lambda c: crop_named(c).name))[0]
         keys["crop"] = np.r_[crops, -1][records["crop"].cat.codes]
+        grasses = list(filter(regrows, records["crop"].cat.categories))
+        if grasses and "time" in records:
+            mown = records["time"].ffill().bfill().where(records["crop"].isin(grasses))
+            keys["cut"] = runs_of_days(mown, REGROWTH_DAYS)[0]
     if "field" in records:
         keys["field"] = records["field"].cat.codes
     lon, lat, yields = (records[c].to_numpy() for c in ("lon", "lat", "raw_t_ha"))
@@ -64,12 +68,9 @@ def _periods(records: pd.DataFrame) -> tuple[NDArray[np.int64], list[str]]:
         time = records["time"]
         if time.hasnans:
             time = time.groupby(records["file"]).ffill().groupby(records["file"]).bfill()
-        days = time.to_numpy().astype("datetime64[D]")
-        distinct = np.sort(pd.unique(days[~np.isnat(days)].view(np.int64)))
-        firsts = distinct[np.diff(distinct, prepend=-(10**6)) > MONTHS_APART_DAYS]
-        runs = np.searchsorted(firsts, days.view(np.int64), "right") - 1
-        periods = np.where(np.isnat(days), periods, len(names) + runs)
-        names += [str(day)[:7] for day in firsts.astype("datetime64[D]")]
+        runs, firsts = runs_of_days(time, MONTHS_APART_DAYS)
+        periods = np.where(runs < 0, periods, len(names) + runs)
+        names += [str(day)[:7] for day in firsts]
     return periods, names
 
 

@@ -16,21 +16,20 @@ from numpy.typing import NDArray
 
 from yieldcast.core.dates import LAST_YEAR
 from yieldcast.core.digest import digest
-from yieldcast.core.errors import InputError
+from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.journal import Notice, collecting, notify
 from yieldcast.core.packing import pack
 from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.harvest.logs.log import Log
 from yieldcast.harvest.logs.reading import read_source
-from yieldcast.harvest.logs.sheet import LogQuestion, NotALogError, question
+from yieldcast.harvest.logs.sheet import NotALogError, question
 from yieldcast.harvest.logs.sources import Source
 
 PLOT_M = 30
 _DEGREE_M = 111_320
 _RIM_M = 10
 _FEWEST_IN_A_PLOT = 3
-_PATCH_DEGREES = 0.01
 UNDATED = 0
 _ORDINAL_OF_1970 = dt.date(1970, 1, 1).toordinal()
 
@@ -81,14 +80,13 @@ class Parsed(NamedTuple):
     key: str
     logs: list[Log]
     patches: NDArray
-    """Rows of left, bottom, right and top that hold every record, and little other ground."""
     notices: list[Notice]
 
 
-class Cut(NamedTuple):
+class Pieces(NamedTuple):
     contents: dict[str, Any]
     """The source's logs with their tallies, the ground near them, and its notices."""
-    pieces: dict[str, bytes]
+    packed: dict[str, bytes]
 
 
 def parse_source(job: Job) -> Parsed:
@@ -97,32 +95,23 @@ def parse_source(job: Job) -> Parsed:
         for log in read_source(job.source, job.settings):
             if isinstance(log, Log) and (doubt := log.reading.date_doubt):
                 log = question(job.source.name, doubt, "day_first", ("true", "false"))
-            if isinstance(log, LogQuestion):
-                log.monitor = job.settings.path
+            if isinstance(log, AmbiguousError) and log.setting in MonitorSettings.model_fields:
                 raise log
             if isinstance(log, InputError):
                 other = isinstance(log, NotALogError)
                 notify("Not a combine log" if other else "Log left out", str(log))
             else:
                 logs.append(log)
-    return Parsed(job.key, logs, np.vstack([np.empty((0, 4)), *map(_patches, logs)]), notices)
+    patches = np.vstack([np.empty((0, 4)), *(log.patches() for log in logs)])
+    return Parsed(job.key, logs, patches, notices)
 
 
-def cut_source(job: tuple[Parsed, Shapes]) -> Cut:
+def cut_source(job: tuple[Parsed, Shapes]) -> Pieces:
     (key, logs, patches, notices), near = job
     pieces: dict[str, bytes] = {}
     entries = [_cut_log(log, digest(key, at), near, pieces) for at, log in enumerate(logs)]
-    return Cut({"logs": entries, "patches": patches, "near": [*near], "notices": notices}, pieces)
-
-
-def _patches(log: Log) -> NDArray:
-    """One box round everything would take in all the fields on the way to a stray position."""
-    points = np.column_stack([log.records["lon"], log.records["lat"]])
-    points = points[~np.isnan(points[:, 0])]
-    cells = np.floor(points / _PATCH_DEGREES) @ [1, 1e6]
-    order = np.argsort(cells, kind="stable")
-    points, starts = points[order], np.flatnonzero(np.diff(cells[order], prepend=np.inf))
-    return np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
+    contents = {"logs": entries, "patches": patches, "near": list(near), "notices": notices}
+    return Pieces(contents, pieces)
 
 
 def _cut_log(log: Log, key: str, near: Shapes, pieces: dict[str, bytes]) -> dict[str, Any]:
@@ -138,7 +127,8 @@ def _cut_log(log: Log, key: str, near: Shapes, pieces: dict[str, bytes]) -> dict
             cut = plots[(own == number) & grain[rows]]
             visited, visits = np.unique(cut[cut >= 0], return_counts=True)
             harvested = visited[visits >= _FEWEST_IN_A_PLOT].tolist()
-            tallies.append(Tally(name, number, ground, *groups[number], len(cut), harvested))
+            day, crop, season = groups[number]
+            tallies.append(Tally(name, number, ground, day, crop, season, len(cut), harvested))
     days = Counter[int]()
     for (day, *_), count in zip(groups, np.bincount(numbers[grain]).tolist(), strict=False):
         days[day] += count

@@ -1,19 +1,19 @@
 """Which field, season and crop each piece of a log belongs to, from what was known by a date."""
 
 import datetime as dt
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from yieldcast.core.crops import known_crop
+from yieldcast.core.dates import years_in
 from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.journal import notify
 from yieldcast.core.seasons import Calendar
-from yieldcast.harvest.joining import MONTHS_APART_DAYS
 from yieldcast.harvest.ledger import LogEntry
 from yieldcast.harvest.logs.sheet import question
+from yieldcast.harvest.pauses import MONTHS_APART_DAYS, regrows
 from yieldcast.harvest.pieces import PLOT_M, UNDATED, Tally
 from yieldcast.harvest.weighing import same_crop
 
@@ -56,9 +56,8 @@ class Cutting:
     def repeats(self, other: "Cutting") -> bool:
         """Months apart on the same ground; else it is one harvest that weather interrupted."""
         shared = len(self.plots & other.plots)
-        return bool(self.days and other.days) and 2 * shared >= min(
-            len(self.plots), len(other.plots)
-        )
+        smaller = min(len(self.plots), len(other.plots))
+        return bool(self.days and other.days) and 2 * shared >= smaller
 
     def known_by(self, as_of: dt.date, of: FieldSeason) -> "Cutting":
         """Undated records become known at the end of their season."""
@@ -83,9 +82,8 @@ def place(
     for field in fields:
         if field.ground in on_ground:
             placer = _Placer(field, namesakes[field.farm, field.name], calendar)
-            for of, cutting in placer.harvests(
-                _without_strays(on_ground[field.ground], field, totals)
-            ):
+            shares = list(_without_strays(on_ground[field.ground], field, totals))
+            for of, cutting in placer.harvests(shares):
                 placed.setdefault(of.key, (of, cutting))
     _tell_of_unplaced(totals, [cutting for _, cutting in placed.values()])
     known_by_now = ((of, cutting.known_by(as_of, of)) for of, cutting in placed.values())
@@ -170,9 +168,9 @@ class _Placer:
     namesakes: list[Field]
     calendar: Calendar
 
-    def harvests(self, shares: Iterator[Share]) -> Iterator[tuple[FieldSeason, Cutting]]:
+    def harvests(self, shares: list[Share]) -> Iterator[tuple[FieldSeason, Cutting]]:
         seasons = defaultdict(list)
-        for cutting in self._cuttings(list(shares)):
+        for cutting in self._cuttings(shares):
             season = self._season(cutting)
             if self._owner(cutting, season) is self.field:
                 seasons[season].append(cutting)
@@ -192,17 +190,13 @@ class _Placer:
     def _stated_season(self, share: Share) -> int:
         listed = {row.season for row in self.namesakes}
         file = share.log.reading.file
-        named = (
-            set(re.findall(r"(?<!\d)(?:199|20[0-9])\d(?!\d)", part)) for part in file.split("/")
-        )
-        years: set[str] = next((found for found in reversed(list(named)) if found), set())
+        years = next(filter(None, map(years_in, reversed(file.split("/")))), [])
         only = listed.pop() if len(listed) == 1 else None
         season = share.log.settings.season or share.tally.season or only
         if season or len(years) == 1:
-            return season or int(years.pop())
-        error = question(file, "it has no dates, so its season (harvest year) is unknown", "season")
-        error.monitor = share.log.settings.path
-        raise error
+            return season or years[0]
+        doubt = "it has no dates, so its season (harvest year) is unknown"
+        raise question(file, doubt, "season")
 
     def _season(self, cutting: Cutting) -> int:
         if not cutting.days:
@@ -218,9 +212,7 @@ class _Placer:
         if len(rows) > 1 and not cutting.days and not cutting.crop:
             log, crops = cutting.shares[0].log, tuple(row.crop or "" for row in rows)
             doubt = f"it names no crop or date, and {self.field.label} has two crops in {season}"
-            error = question(log.reading.file, doubt, "crop", crops)
-            error.monitor = log.settings.path
-            raise error
+            raise question(log.reading.file, doubt, "crop", crops)
         return min(rows, key=lambda row: self._misfit(row.crop, cutting, season), default=None)
 
     def _shares_ground(self, other: Field) -> bool:
@@ -242,7 +234,7 @@ class _Placer:
         crops = {self._main_crop(season, main): main}
         for cutting in others:
             crop = next((c for c in crops if same_crop(c, cutting.crop)), cutting.crop)
-            if crop in crops and cutting.repeats(crops[crop]):
+            if crop in crops and not regrows(crop) and cutting.repeats(crops[crop]):
                 if cutting.crop or None in crops:
                     left_out = f"the harvest of {cutting.days[0]} is left out"
                     notify(f"{self.field.label}, {season}", f"one crop was cut twice; {left_out}.")

@@ -8,10 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import SubFigure
 
-from yieldcast.core.grid import LON_LAT
 from yieldcast.harvest.cleaner.track import typical
 from yieldcast.harvest.joining import count_removed
-from yieldcast.harvest.logs.positions import project, zone_of
+from yieldcast.harvest.logs.positions import in_metres
 from yieldcast.views.style import MUTED, PALETTE, RULE, YIELD_SCALE, figure, render
 
 MOST_FIELDS = 12
@@ -38,8 +37,7 @@ def _draw_field(row: SubFigure, records: pd.DataFrame) -> None:
     means = records["raw_t_ha"].mean(), records["yield_t_ha"][records["removed"] == ""].mean()
     if len(records) > _MOST_POINTS:
         records = records.sample(_MOST_POINTS, random_state=0).sort_index()
-    lon, lat = records["lon"].to_numpy(), records["lat"].to_numpy()
-    x, y = project(lon, lat, LON_LAT, zone_of(lon, lat))
+    x, y, _ = in_metres(records)
     kept = (records["removed"] == "").to_numpy()
     shown = kept if kept.any() else np.isfinite(x)
     panels = before, after, why = row.subplots(1, 3, sharex=True, sharey=True)

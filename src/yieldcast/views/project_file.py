@@ -9,7 +9,7 @@ from typing import Any
 import tomli_w
 
 from yieldcast.core.settings import imagery, weather
-from yieldcast.tasks.survey.findings import USE, Finding, Kind, Question, Survey
+from yieldcast.tasks.survey.findings import OUTSIDE, USE, Finding, Kind, Question, Survey
 
 ONLINE = (
     "No imagery is in the folder, so a run fetches Sentinel-2 from Earth Search. That tells its "
@@ -48,11 +48,18 @@ def survey_text(survey: Survey) -> str:
     out = [(name, found) for name, found in _unused(survey) if found.kind not in expected]
     lines += [f"left out: {name}. {found.problem}" for name, found in out[:_LISTED]]
     lines += [f"left out:{_more(len(out))}"] * (len(out) > _LISTED)
+    lines += _strays(survey)
     lines += filter(None, (ONLINE if survey.online else "", survey.lacking))
     asked = [question for question in survey.questions if question.required]
     lines += [f"QUESTION ({q.file}, `{q.setting}`): {q.text}" for q in asked[:_LISTED]]
     lines += [f"QUESTION:{_more(len(asked))}"] * (len(asked) > _LISTED)
     return "\n".join(map(_one_line, lines))
+
+
+def _strays(survey: Survey) -> list[str]:
+    told = [found.how[OUTSIDE] for found in survey.used(Kind.LOGS) if OUTSIDE in found.how]
+    shown = told[:_LISTED] + [_more(len(told)).strip()] * (len(told) > _LISTED)
+    return [f"{OUTSIDE}: {text}" for text in shown]
 
 
 def _more(count: int) -> str:
@@ -85,6 +92,8 @@ def _harvest(survey: Survey) -> Iterator[str]:
     yield "[harvest]"
     if not (survey.used(Kind.LOGS) or survey.used(Kind.RECORDS)):
         yield from _comment("With no harvests, maps and zones are relative, and unvalidated.")
+    for line in _strays(survey):
+        yield from _comment(line)
     for key, kind, example in (
         ("monitors", Kind.LOGS, '["harvest/"]  # combine files, folders or archives'),
         ("records", Kind.RECORDS, '["weighed.csv"]  # field or farm, season, crop, yield_t_ha'),

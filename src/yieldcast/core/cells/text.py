@@ -49,10 +49,10 @@ def may_hold(cells: pa.ChunkedArray, character: str) -> bool:
 
 
 def cleaned(cells: pa.Array) -> pa.Array:
-    """Trimmed text, null where empty, with accents joined to their letters as most systems do."""
+    """Trimmed text, null where empty, with plain spaces and accents joined to their letters."""
     cells = trimmed(cells)
     if pc.any(pc.invert(pc.string_is_ascii(cells))).as_py():
-        coded = pc.dictionary_encode(cells)
+        coded = pc.dictionary_encode(pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " "))
         names = [unicodedata.normalize("NFC", name) for name in coded.dictionary.to_pylist()]
         cells = pa.array(names).take(coded.indices)
     return pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.large_string())

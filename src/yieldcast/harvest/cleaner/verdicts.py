@@ -60,7 +60,7 @@ class Verdicts:
     def skip(self, why: str, *steps: str) -> None:
         self.corrections.skipped.update(dict.fromkeys(map(str, steps), why))
 
-    def adopt(self, rows: NDArray, part: "Verdicts") -> None:
+    def adopt(self, rows: NDArray | slice, part: "Verdicts") -> None:
         """Take over the verdicts on some `rows`."""
         self.yields[rows], self.codes[rows] = part.yields, part.codes
         self.corrections = part.corrections

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from yieldcast.core.grid import LON_LAT
 from yieldcast.harvest.cleaner.track import Track, typical
-from yieldcast.harvest.logs.positions import project, zone_of
+from yieldcast.harvest.logs.positions import in_metres
 from yieldcast.harvest.logs.sheet import Sheet
 from yieldcast.harvest.logs.vocabulary import Column, Vocabulary
 
@@ -53,8 +52,8 @@ def metres_a_second(records: pd.DataFrame) -> np.ndarray:
 
 
 def _track(records: pd.DataFrame) -> Track:
-    lon, lat = records["lon"].to_numpy(), records["lat"].to_numpy()
-    return Track.of(records, *project(lon, lat, LON_LAT, zone_of(lon, lat)))
+    x, y, _ = in_metres(records)
+    return Track.of(records, x, y)
 
 
 def _opening(records: pd.DataFrame) -> Track:

@@ -3,10 +3,13 @@
 import datetime as dt
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from yieldcast.core.settings.harvest import Basis
 
+_PATCH_DEGREES = 0.01
 _BASES = {
     "standard": "at standard moisture already",
     "wet": "wet, and shrunk to standard moisture where the crop and its moisture are known",
@@ -60,3 +63,15 @@ class Log:
 
     reading: Reading
     records: pd.DataFrame
+
+    def patches(self) -> NDArray[np.float64]:
+        """Rows of left, bottom, right and top that hold every record, and little other ground.
+
+        One box round all would take in every field on the way to a stray position.
+        """
+        points = np.column_stack([self.records["lon"], self.records["lat"]])
+        points = points[~np.isnan(points[:, 0])]
+        cells = np.floor(points / _PATCH_DEGREES) @ [1, 1e6]
+        order = np.argsort(cells, kind="stable")
+        points, starts = points[order], np.flatnonzero(np.diff(cells[order], prepend=np.inf))
+        return np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])

@@ -9,13 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.crops import crop_named, crops_by_alias
-from yieldcast.core.errors import InputError
+from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import notify
 from yieldcast.core.settings.harvest import Basis, MonitorSettings
 from yieldcast.core.units import YIELD_UNITS, t_ha_per
 from yieldcast.harvest.cleaner.track import typical
 from yieldcast.harvest.logs.lengths import metres_a_second
-from yieldcast.harvest.logs.sheet import Sheet, question
+from yieldcast.harvest.logs.sheet import NoYieldColumnError, Sheet, question
 from yieldcast.harvest.logs.tabular import AG_LEADER_TEXT
 from yieldcast.harvest.logs.vocabulary import Column, Vocabulary
 
@@ -36,7 +36,7 @@ class Measure(NamedTuple):
 
 
 @dataclass(eq=False)
-class Evidence:
+class YieldColumns:
     """All that a file and its settings say about its yield."""
 
     sheet: Sheet
@@ -64,10 +64,12 @@ class Evidence:
         if column.name not in self._numbers:
             try:
                 numbers = self.sheet.table.numbers(column.name, decimal=self.settings.decimal)
-            except InputError as error:
-                if getattr(error, "setting", None):
-                    doubt = str(error).removeprefix(f"{self.name}, ").split(". ")[0]
-                    raise question(self.name, doubt, "decimal", (".", ",")) from None
+            except AmbiguousError:
+                doubt = (
+                    f"the numbers in {column.name!r}, like 1,234, could have either decimal mark"
+                )
+                raise question(self.name, doubt, "decimal", (".", ",")) from None
+            except InputError:
                 numbers = self.sheet.table.numbers(column.name, False, self.settings.decimal)
             self._numbers[column.name] = numbers.to_numpy()
         return self._numbers[column.name]
@@ -108,7 +110,8 @@ class Evidence:
             raise InputError(f"{self.name}: {self.yields[0].name!r} holds no yield above zero.")
         if not self._candidates:
             names = tuple(self.sheet.table.columns[:40])
-            raise question(self.name, "no column is known to hold yield", "column", names)
+            doubt = "no column is known to hold yield"
+            raise question(self.name, doubt, "column", names, NoYieldColumnError)
         ranked = sorted(self._candidates, key=self._preference)
         rivals = [c for c in ranked if self._preference(c)[:2] == self._preference(ranked[0])[:2]]
         if not all(self._proportional(rival, rivals[0]) for rival in rivals[1:]):

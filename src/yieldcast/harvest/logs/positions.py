@@ -4,8 +4,9 @@ import functools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pyproj
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.grid import LON_LAT, transformer, utm_epsg
@@ -45,7 +46,7 @@ def read_positions(
     if in_degrees and (abs(_middle(y)) > 90 or _fits_swapped(sheet, columns, x, y)):
         x, y, why = y, x, f"{why}, latitude first"
     fixed = np.isfinite(x) & np.isfinite(y) & ((x != 0) | (y != 0))
-    lon, lat = (x, y) if system == f"EPSG:{LON_LAT}" else project(x, y, system, LON_LAT)
+    lon, lat = (x, y) if system == f"EPSG:{LON_LAT}" else reproject_points(x, y, system, LON_LAT)
     lon = np.where((lon > 180) & (lon <= 360), lon - 360, lon)
     fixed &= (np.abs(lon) <= 180) & (np.abs(lat) <= 85)
     if not fixed.any():
@@ -62,8 +63,8 @@ def parse_crs(crs: str) -> pyproj.CRS:
         raise InputError(f'`crs` (--crs) {crs!r} is not known. Write it as "EPSG:32632".') from None
 
 
-def project(
-    x: NDArray, y: NDArray, source: int | str, target: int | str
+def reproject_points(
+    x: ArrayLike, y: ArrayLike, source: int | str, target: int | str
 ) -> tuple[NDArray, NDArray]:
     """Many points in another system, on all cores."""
     x, y = np.array(x, np.float64), np.array(y, np.float64)
@@ -76,9 +77,11 @@ def project(
     return x, y
 
 
-def zone_of(lon: NDArray, lat: NDArray) -> int:
-    """The UTM zone in which most of the positions lie."""
-    return utm_epsg(_middle(lon), _middle(lat))
+def in_metres(records: pd.DataFrame) -> tuple[NDArray, NDArray, int]:
+    """The records' x and y in the UTM zone where most of them lie, and that zone's code."""
+    lon, lat = records["lon"].to_numpy(), records["lat"].to_numpy()
+    epsg = utm_epsg(_middle(lon), _middle(lat))
+    return *reproject_points(lon, lat, LON_LAT, epsg), epsg
 
 
 def _coordinates(

@@ -6,15 +6,15 @@ import pandas as pd
 import pyarrow as pa
 
 from yieldcast.core.archives import on_disk
-from yieldcast.core.errors import InputError
+from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.settings.harvest import MonitorSettings
+from yieldcast.harvest.logs.attributes import add_attributes, header_down, read_crops
 from yieldcast.harvest.logs.clock import read_clock
-from yieldcast.harvest.logs.labels import add_labels, header_down, read_crops
 from yieldcast.harvest.logs.lengths import add_lengths
 from yieldcast.harvest.logs.log import Log, Reading
-from yieldcast.harvest.logs.measure import Evidence
+from yieldcast.harvest.logs.measure import YieldColumns
 from yieldcast.harvest.logs.positions import has_positions, read_positions
-from yieldcast.harvest.logs.sheet import LogQuestion, NotALogError, Sheet
+from yieldcast.harvest.logs.sheet import FEWEST_SWATHS, NotALogError, Sheet
 from yieldcast.harvest.logs.sources import Source, find_sources
 from yieldcast.harvest.logs.tabular import read_tabular
 from yieldcast.harvest.logs.vocabulary import Column, load_vocabulary
@@ -23,13 +23,12 @@ _MAKERS = {
     "John Deere Operations Center": ("VRYIELDVOL", "VRYIELDMAS"),
     "SMS or AFS": ("Obj Id", "Swth Wdth", "Yld Mass D", "Yld Vol Dr"),
 }
-_FEWEST_SWATHS = 50
 
 
 def read_logs(settings: MonitorSettings) -> Iterator[Log | InputError]:
     """Each log at or under `settings.path`, and an error in place of each file that gave none.
 
-    A `NotALogError` is a sound file of another kind, and a `LogQuestion` a log that needs a
+    A `NotALogError` is a sound file of another kind, and an `AmbiguousError` a log that needs a
     setting. Any other error is a damaged file or a closed format.
     """
     for source in find_sources(settings.path):
@@ -44,15 +43,12 @@ def read_source(source: Source, settings: MonitorSettings) -> list[Log | InputEr
                 found.append(sheet if isinstance(sheet, InputError) else _read(sheet, settings))
             except InputError as error:
                 found.append(error.with_traceback(None))
-            del sheet
+            del sheet  # Before the next is read.
     except InputError as error:
         found.append(error.with_traceback(None))
     except OSError as error:
         found.append(InputError(f"{source.name} cannot be opened: {error.strerror}."))
     pa.default_memory_pool().release_unused()  # A large file's text takes more than its records.
-    for item in found:
-        if isinstance(item, LogQuestion):
-            item.monitor = settings.path
     return found
 
 
@@ -76,19 +72,19 @@ def _read(sheet: Sheet, settings: MonitorSettings) -> Log:
     _refuse_other_tables(sheet, columns, settings)
     try:
         lon, lat, crs = read_positions(sheet, columns, settings.crs)
-    except LogQuestion as error:
+    except AmbiguousError as error:
         raise _with_unit_question(error, columns, settings) from None
     records = pd.DataFrame({"lon": lon, "lat": lat}, copy=False)
     clock = read_clock(table, columns.get("time", []), settings.day_first)
     if clock.time is not None:
         records["time"] = clock.time.to_numpy()
-    add_labels(records, sheet, columns)
+    add_attributes(records, sheet, columns)
     if clock.counter is not None:
         records["record"] = clock.counter.to_numpy()
     if (crops := read_crops(sheet, columns, settings.crop)) is not None:
         records["crop"] = crops
     units = add_lengths(records, sheet, columns, vocabulary)
-    measure = Evidence(sheet, columns, settings, vocabulary, records, units).measure()
+    measure = YieldColumns(sheet, columns, settings, vocabulary, records, units).measure()
     records["logged"] = measure.values
     used = {role: f"{columns[role][0].name} [{unit}]" for role, unit in units.items()}
     if "header" in columns:
@@ -130,7 +126,7 @@ def _refuse_other_tables(
         )
     if not len(table):
         raise InputError(f"{table.name} has a header but no records.")
-    few = len(table) < _FEWEST_SWATHS
+    few = len(table) < FEWEST_SWATHS
     if few and "polygons" in sheet.format and not {"distance", "swath"} & set(columns):
         raise NotALogError(f"{table.name} is not a combine log: it looks like field boundaries.")
     if {"yield", "flow"} & set(columns) or settings.column:
@@ -143,8 +139,8 @@ def _refuse_other_tables(
 
 
 def _with_unit_question(
-    error: LogQuestion, columns: dict[str, list[Column]], settings: MonitorSettings
-) -> LogQuestion:
+    error: AmbiguousError, columns: dict[str, list[Column]], settings: MonitorSettings
+) -> AmbiguousError:
     """A bare table lacks both its CRS and its unit. Saying so at once saves a round."""
     bare = set(columns) <= {"x", "y", "yield"} and not any(c.unit for c in columns.get("yield", []))
     if bare and settings.unit is None:

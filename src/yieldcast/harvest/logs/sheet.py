@@ -1,33 +1,36 @@
-"""What each format's reader hands on, and the two errors particular to combine files."""
+"""What each format's reader hands on, and the errors particular to combine files."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from numpy.typing import NDArray
 
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.table import Table
 
+FEWEST_SWATHS = 50
+"""A file with fewer polygons than this is no harvest."""
+
 
 class NotALogError(InputError):
     """The file is sound but is something else, such as a boundary or a note beside the logs."""
 
 
-class LogQuestion(AmbiguousError):
-    """A combine file leaves a setting open. `monitor` is the entry on which to set it."""
-
-    file: str = ""
-    monitor: Path | None = None
+class NoYieldColumnError(AmbiguousError):
+    """It has positions, and may as well be soil samples as a log with an unusual header."""
 
 
-def question(file: str, doubt: str, setting: str, choices: tuple[str, ...] = ()) -> LogQuestion:
+def question(
+    file: str,
+    doubt: str,
+    setting: str,
+    choices: tuple[str, ...] = (),
+    kind: type[AmbiguousError] = AmbiguousError,
+) -> AmbiguousError:
     """The error that asks for `setting`, under both its names."""
     option = "" if setting == "season" else f" (--{setting.replace('_', '-')})"
     among = f" to one of: {', '.join(choices)}" if choices else ""
-    error = LogQuestion(f"{file}: {doubt}. Set `{setting}`{option}{among}.", setting, choices)
-    error.file = file
-    return error
+    return kind(f"{file}: {doubt}. Set `{setting}`{option}{among}.", setting, choices)
 
 
 @dataclass(frozen=True, eq=False)

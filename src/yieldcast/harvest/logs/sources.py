@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from yieldcast.core.archives import SHAPEFILE, Entry, list_files
+from yieldcast.core.archives import SHAPEFILE, Entry, beside, list_files, shapefile_parts
 from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError
 from yieldcast.core.tables import TABLE_SUFFIXES
+from yieldcast.harvest.logs.sheet import NotALogError
 
 _VECTORS = (".gpkg", ".geojson", ".json", ".fgb")
 _TABLES = (*TABLE_SUFFIXES, ".geoparquet", ".xyz", ".asc")
-_SIDECAR = "-deere-metadata.json"
+_SIDECAR = "-Deere-Metadata.json"
+_WHAT_IS_READ = "Give a shapefile, GeoPackage, GeoJSON, Parquet, CSV, text, Excel or ISOXML export."
 _CLOSED = {
     (".jdl", ".fdd", ".fdl", ".gsd", ".gsy"): ("John Deere", "Operations Center"),
     (".agdata", ".ilf", ".yld", ".pfl"): ("Ag Leader", "SMS"),
@@ -54,42 +56,31 @@ def find_sources(path: Path) -> list[Source | InputError]:
     found += _closed_formats(path, entries, alone=not found)
     if not found and path.is_file() and entries and not entries[0].members:
         return [Source("table", (entries[0],))]  # Named by the user, so its content may tell.
-    return found or [InputError(f"{path.name} holds no combine files. {_WHAT_IS_READ}")]
-
-
-_WHAT_IS_READ = "Give a shapefile, GeoPackage, GeoJSON, Parquet, CSV, text, Excel or ISOXML export."
+    return found or [NotALogError(f"{path.name} holds no combine files. {_WHAT_IS_READ}")]
 
 
 def _companions(path: Path) -> list[Path]:
     """The files beside a named one that belong with it."""
-    name, stem = path.name.lower(), path.stem.lower()
-    if name == "taskdata.xml":
-        endings: tuple[str, ...] = (".xml", ".bin")
-        return [f for f in sorted(path.parent.iterdir()) if f.suffix.lower() in endings]
-    if path.suffix.lower() not in SHAPEFILE:
-        return []
-    wanted = {stem + ending for ending in (*SHAPEFILE, _SIDECAR)}
-    return [file for file in sorted(path.parent.iterdir()) if file.name.lower() in wanted]
+    if path.name.lower() == "taskdata.xml":
+        return [f for f in sorted(path.parent.iterdir()) if f.suffix.lower() in (".xml", ".bin")]
+    return beside(path, (*SHAPEFILE, _SIDECAR)) if path.suffix.lower() in SHAPEFILE else []
 
 
 def _group(folder: list[Entry]) -> Iterator[Source | InputError]:
-    files = {entry.name.name.lower(): entry for entry in folder}
+    files = {str(entry.name).lower(): entry for entry in folder}
     for entry in folder:
-        name, stem = entry.name.name.lower(), entry.name.stem.lower()
-        suffix = entry.name.suffix.lower()
-        if name == "taskdata.xml":
+        name, suffix = str(entry.name).lower(), entry.name.suffix.lower()
+        stem = name.removesuffix(suffix)
+        if entry.name.name.lower() == "taskdata.xml":
             logs = (e for n, e in files.items() if n.endswith((".xml", ".bin")) and n != name)
             yield Source("isoxml", (entry, *logs))
         elif suffix == ".shp" or (suffix == ".dbf" and f"{stem}.shp" not in files):
-            parts = [stem + ending for ending in (*SHAPEFILE, _SIDECAR)]
-            if missing := [part[-4:] for part in parts[:3] if part not in files]:
-                yield InputError(
-                    f"{entry.name}: the shapefile lacks its {' and '.join(missing)}. Keep all its "
-                    "files together, or zip them."
-                )
-            else:
-                yield Source("vector", tuple(files[part] for part in parts if part in files))
-        elif suffix in _VECTORS and not name.endswith(_SIDECAR):
+            sidecar = filter(None, [files.get(stem + _SIDECAR.lower())])
+            try:
+                yield Source("vector", (*shapefile_parts(entry, files), *sidecar))
+            except InputError as error:
+                yield error
+        elif suffix in _VECTORS and not name.endswith(_SIDECAR.lower()):
             yield Source("vector", (entry,))
         elif suffix in _TABLES:
             yield Source("table", (entry,))

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from yieldcast.core.table import Table
-from yieldcast.core.tables import read_table
-from yieldcast.harvest.logs.sheet import Sheet
+from yieldcast.core.tables import is_prose, read_table
+from yieldcast.harvest.logs.sheet import NotALogError, Sheet
 
 AG_LEADER_TEXT = "Ag Leader advanced text"
 _AG_LEADER_COLUMNS = (
@@ -22,6 +22,8 @@ def read_tabular(path: Path, name: str) -> Sheet:
         from yieldcast.harvest.logs.vectors import read_geoparquet
 
         return read_geoparquet(path, name)
+    if is_prose(path):
+        raise NotALogError(f"{name} is text for people to read, and not a combine log.")
     table = dataclasses.replace(read_table(path), name=name)
     if table.has_header:
         return Sheet(table, "table")

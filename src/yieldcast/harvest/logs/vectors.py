@@ -13,6 +13,7 @@ import pyproj
 import shapely
 from numpy.typing import NDArray
 
+from yieldcast.core.grid import LON_LAT, transformer
 from yieldcast.core.table import Table
 from yieldcast.core.vectors import DAMAGE, damaged, identify
 from yieldcast.harvest.logs.sheet import NotALogError, Sheet
@@ -72,7 +73,7 @@ def _areas(shapes: NDArray, x: NDArray, y: NDArray, crs: str | None) -> NDArray 
     middle = np.array([np.nanmedian(x), np.nanmedian(y)])
     side = 1e-4 if pyproj.CRS(crs).is_geographic else 10.0
     corners = middle + side * np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
-    lon, lat = pyproj.Transformer.from_crs(crs, 4326, always_xy=True).transform(*corners.T)
+    lon, lat = transformer(crs, LON_LAT).transform(*corners.T)
     ground = abs(pyproj.Geod(ellps="WGS84").polygon_area_perimeter(lon, lat)[0])
     return shapely.area(shapes) * ground / side**2
 

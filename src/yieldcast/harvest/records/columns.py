@@ -62,7 +62,7 @@ _AMOUNT_UNITS = ("t/ha", "kg/ha", "dt/ha", "kg/daa", "bu/ac", "lb/ac", "t", "kg"
 _AREA_UNITS = ("ha", "ac", "daa", "m2")
 
 
-class Unit(NamedTuple):
+class ColumnUnit(NamedTuple):
     """A mass, an area, or one over the other. Neither is there if no unit is given."""
 
     mass: float | str | None = None
@@ -82,7 +82,7 @@ class Heading(NamedTuple):
 
     column: str
     role: Role | None
-    unit: Unit
+    unit: ColumnUnit
     dry: bool
 
 
@@ -129,7 +129,7 @@ def read_heading(column: str) -> Heading:
     return Heading(column, role, unit, bool(_DRY & set(words)))
 
 
-def amount_unit(table: Table, column: str, option: str | None) -> Unit:
+def amount_unit(table: Table, column: str, option: str | None) -> ColumnUnit:
     """The unit of a yield or production, from its column's name or the `unit` option."""
     written, given = read_heading(column).unit, _unit_in(_words(option or ""))
     if option and (not given.mass or not set(_words(option)) <= {*_MASSES, *_AREAS, "per"}):
@@ -148,7 +148,7 @@ def amount_unit(table: Table, column: str, option: str | None) -> Unit:
     return given
 
 
-def refuse_other_unit(table: Table, units: Mapping[str, Unit], option: str | None) -> None:
+def refuse_other_unit(table: Table, units: Mapping[str, ColumnUnit], option: str | None) -> None:
     """An option that agrees with no header is a mistake in one of the two."""
     if option and units and _unit_in(_words(option)) not in units.values():
         raise InputError(
@@ -178,11 +178,11 @@ def _words(text: str) -> list[str]:
     return re.sub(r"(short|us)_ton", "shortton", fold(text)).split("_")
 
 
-def _unit_in(words: list[str]) -> Unit:
+def _unit_in(words: list[str]) -> ColumnUnit:
     mass = next((_MASSES[word] for word in words if word in _MASSES), None)
     area = next((_AREAS[word] for word in words if word in _AREAS), None)
     metric = "metric" in words or area in (_AREAS["ha"], _AREAS["daa"])
-    return Unit(1.0 if mass == TON and metric else mass, area)
+    return ColumnUnit(1.0 if mass == TON and metric else mass, area)
 
 
 def _labelled(table: Table, names: list[str]) -> str | None:
@@ -193,14 +193,14 @@ def _labelled(table: Table, names: list[str]) -> str | None:
 
 def _only(table: Table, role: Role, headings: list[Heading]) -> str | None:
     """The one column for `role`. Several may give the same thing in different units."""
-    headings = [h for h in headings if h.unit != Unit()] or headings
+    headings = [h for h in headings if h.unit != ColumnUnit()] or headings
     headings = [h for h in headings if h.dry] or headings
     if len({h.unit for h in headings}) < len(headings):
         columns = tuple(h.column for h in headings)
         raise AmbiguousError(
             f"{table.name}: the {role} could be in {' or '.join(map(repr, columns))}. Set "
             f'`columns`, such as columns = {{ {role} = "{columns[0]}" }}.',
-            "columns",
+            f"columns.{role}",
             columns,
         )
     return headings[0].column if headings else None

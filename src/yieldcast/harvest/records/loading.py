@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from yieldcast.core import journal
+from yieldcast.core.archives import is_litter
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.seasons import Calendar
 from yieldcast.core.settings.records import RecordSettings
@@ -105,7 +106,7 @@ def _files_in(folder: Path) -> list[Path]:
         for path in sorted(folder.rglob("*"))
         if path.suffix.lower() in TABLE_SUFFIXES
         and path.is_file()
-        and not any(part.startswith((".", "~$", "__")) for part in path.relative_to(folder).parts)
+        and not is_litter(path.relative_to(folder).parts)
     ]
     if not files:
         raise InputError(f"{folder} holds no tables. Records are CSV, text, Excel or Parquet.")

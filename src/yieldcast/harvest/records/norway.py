@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from yieldcast.core import journal
-from yieldcast.core.dates import LAST_YEAR
+from yieldcast.core.dates import LAST_YEAR, years_in
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.names import fold
 from yieldcast.core.settings.records import RecordSettings
@@ -65,6 +65,9 @@ def join_agency_files(files: Sequence[AgencyFile]) -> pd.DataFrame:
     # The file of a season lists all who delivered, so a farm that it lacks delivered nothing.
     closed = rows["season"].isin(delivered["season"])
     rows["production_t"] = rows["production_t"].mask(closed & rows["production_t"].isna(), 0)
+    # Grain is delivered from store until June, so the total is not known before then.
+    june = {"year": rows["season"] + 1, "month": 6, "day": 30}
+    rows["complete_on"] = pd.to_datetime(pd.DataFrame(june)).astype("datetime64[us]")
     if not subsidies:
         journal.notify(SOURCE, "Deliveries have no areas. Add the subsidy files to `records`.")
     return complete(rows.assign(hemisphere=_LATITUDE), SOURCE)
@@ -82,8 +85,8 @@ def _declared(table: Table) -> dict[str, str]:
 def _deliveries(file: AgencyFile) -> tuple[str, pd.DataFrame]:
     """A file is one grain year, July to June, which only its name or its folder's tells."""
     path = file.settings.path
-    years = re.findall(r"(?<!\d)20\d\d(?!\d)", f"{path.name} {path.parent.name}")
-    season = file.settings.season or (years and int(years[0]))
+    years = years_in(f"{path.name} {path.parent.name}")
+    season = file.settings.season or (years and years[0])
     if not season:
         raise AmbiguousError(
             f"{path.name} does not say which harvest it is. Put the year in its name, or set "
@@ -96,12 +99,10 @@ def _deliveries(file: AgencyFile) -> tuple[str, pd.DataFrame]:
 def _subsidies(file: AgencyFile) -> tuple[str, pd.DataFrame]:
     table = file.table
     seasons = table.numbers(table.require("soeknads_aar", "soknads_aar", "soknadsar"))
-    wrong = ~seasons.between(_FIRST_YEAR_OF_CODES, LAST_YEAR)
-    if wrong.any():
-        raise InputError(
-            f"{table.where(int(wrong.argmax()))}: the year must be {_FIRST_YEAR_OF_CODES}, when "
-            "the present crop codes began, or one since."
-        )
+    table.refuse(
+        ~seasons.between(_FIRST_YEAR_OF_CODES, LAST_YEAR),
+        f"the year must be {_FIRST_YEAR_OF_CODES}, when the present crop codes began, or later.",
+    )
     return str(file.settings.path), _by_crop(file, _declared(table), seasons, per_unit=0.1)
 
 

@@ -30,10 +30,12 @@ _BLANK_ROW = {
     "lon": np.nan,
     "lat": np.nan,
     "hemisphere": np.nan,
+    "complete_on": np.datetime64("NaT", "us"),
     "declares": True,
 }
 """`hemisphere` is any latitude on the row's side of the equator. A row that `declares` says
-that the crop was grown, which is known from the season's start."""
+that the crop was grown, which is known from the season's start. `complete_on` is for a total
+that goes on growing after its season's end."""
 
 
 def complete(rows: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -69,12 +71,12 @@ def read_rows(table: Table, settings: RecordSettings) -> pd.DataFrame:
     rows["hemisphere"] = rows["lat"].fillna(np.nan if settings.lat is None else settings.lat)
 
     nameless = (rows["farm"] == "") & (rows["field"] == "")
-    _refuse(table, nameless, "neither a field nor a farm is named. Fill it in, or delete the line.")
+    table.refuse(nameless, "neither a field nor a farm is named. Fill it in, or delete the line.")
     for role in ("farm", "crop"):
         if 0 < (blank := int((rows[role] == "").sum())) < len(rows):
             journal.notify(table.name, f"No {role} is named on {blank:,} of {len(rows):,} rows.")
     timeless = rows["season"].isna() & rows["date"].isna()
-    _refuse(table, timeless, "there is no season or date. Fill it in, or set `season`.")
+    table.refuse(timeless, "there is no season or date. Fill it in, or set `season`.")
     return rows
 
 
@@ -97,13 +99,6 @@ def _require_columns(table: Table, columns: dict[Role, str], settings: RecordSet
     if not columns.keys() & {"season", "date"} and not settings.season:
         fix = "Add one, or set `season` to the harvest year."
         raise AmbiguousError(f"{table.name} has no column `season` or `date`. {fix}", "season")
-
-
-def _refuse(table: Table, wrong: pd.Series, problem: str, column: str | None = None) -> None:
-    if wrong.any():
-        row = int(wrong.argmax())
-        cell = f", column {column!r}: {table.text(column).iloc[row]!r}" if column else ":"
-        raise InputError(f"{table.where(row)}{cell} {problem}")
 
 
 def _amounts(
@@ -140,7 +135,7 @@ def _shrinkage(table: Table, column: str, crops: pd.Series) -> pd.Series:
     moisture = Table(table.name, bare, lines=table.lines).numbers(column)
     # A cell that a spreadsheet shows as 14.5% holds 0.145, and no crop is drier than 1%.
     moisture = moisture.mask(moisture.between(0, 1, "neither"), moisture * 100)
-    _refuse(table, (moisture < 0) | (moisture >= 100), "is not a moisture in per cent.", column)
+    table.refuse((moisture < 0) | (moisture >= 100), "is not a moisture in per cent.", column)
     standard = crops.map({crop: crop_named(crop).moisture for crop in crops.unique()}).astype(float)
     if (moisture.notna() & (crops == "")).any():
         journal.notify(table.name, "Moisture was not used where no crop is named. Set `crop`.")
@@ -155,7 +150,7 @@ def _positions(table: Table, columns: dict[Role, str]) -> dict[str, pd.Series]:
             # Degrees have no thousands, so any mark in them is decimal.
             mark = "," if table.text(columns[role]).str.contains(",").any() else "."
             degrees = table.numbers(columns[role], decimal=mark)
-            _refuse(table, degrees.abs() > limit, "is not in degrees.", columns[role])
+            table.refuse(degrees.abs() > limit, "is not in degrees.", columns[role])
             positions[role] = degrees
     if len(positions) == 2:
         nowhere = (positions["lon"] == 0) & (positions["lat"] == 0)

@@ -11,8 +11,8 @@ from yieldcast.core import journal
 from yieldcast.core.crops import crop_named
 from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
+from yieldcast.harvest.pauses import regrows
 
-_CUT_REPEATEDLY = ("grass",)
 _PAUSE = pd.Timedelta(days=3)
 _DISAGREEMENT = 1.25
 """Beyond this ratio, rounding and moisture do not explain why two figures for a yield differ."""
@@ -65,7 +65,7 @@ def _with_seasons(rows: pd.DataFrame, calendar: Calendar, lat: float | None) -> 
     start = _per_distinct(seasons, lambda *key: calendar.window(*key).start, "datetime64[us]")
     end = _per_distinct(seasons, lambda *key: calendar.window(*key).end, "datetime64[us]")
     # A date before the season began is not that of its harvest.
-    known_on = rows["date"].where(rows["date"] >= start, end)
+    known_on = rows["complete_on"].fillna(rows["date"].where(rows["date"] >= start, end))
     has_amount = rows["yield_t_ha"].notna() | rows["production_t"].notna()
     return rows.assign(start=start, end=end, known_on=known_on.where(has_amount))
 
@@ -92,10 +92,18 @@ def _as_of(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.DataFrame:
 
 
 def _still_arriving(rows: pd.DataFrame, as_of: pd.Timestamp) -> pd.Series:
-    """Loads make no harvest yet: a field's until they pause, a farm's until the season ends."""
+    """Loads make no harvest yet: a field's until they pause, a farm's until the season ends.
+
+    Nor do cuts of grass, while the season may bring another.
+    """
     loads = rows["date"].where(rows["weighs"]).groupby(rows["record"])
     recent = as_of - loads.transform("max") < _PAUSE
-    return (loads.transform("count") > 1) & (rows["end"] > as_of) & (recent | (rows["field"] == ""))
+    arriving = (loads.transform("count") > 1) & (recent | (rows["field"] == ""))
+    return (rows["end"] > as_of) & (arriving | _regrowing(rows))
+
+
+def _regrowing(rows: pd.DataFrame) -> pd.Series:
+    return rows["crop"].isin([crop for crop in rows["crop"].unique() if regrows(crop)])
 
 
 def _without_copies(rows: pd.DataFrame) -> pd.DataFrame:
@@ -135,6 +143,5 @@ def _stated_yields(rows: pd.DataFrame) -> pd.Series:
     all_sized = (area.notna() | stated.isna()).groupby(record).transform("all")
     weight = area.where(all_sized, 1.0).where(stated.notna())
     mean = (stated * weight).groupby(record).sum(min_count=1) / weight.groupby(record).sum()
-    recut = [crop for crop in rows["crop"].unique() if crop_named(crop).family in _CUT_REPEATEDLY]
-    cuts = rows["known_on"].where(rows["crop"].isin(recut) & stated.notna())
+    cuts = rows["known_on"].where(_regrowing(rows) & stated.notna())
     return mean * cuts.groupby(record).nunique().clip(lower=1)

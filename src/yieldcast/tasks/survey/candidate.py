@@ -76,8 +76,6 @@ class Candidate:
 
     def ask(self, error: AmbiguousError) -> Question:
         setting = error.setting.removeprefix("weather.").removeprefix("imagery.")
-        if setting == "columns" and (role := re.search(r"columns = \{ (\w+)", str(error))):
-            setting = f"columns.{role[1]}"
         return Question(self.file, setting, str(error), tuple(error.choices))
 
     @property

@@ -6,11 +6,15 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
 Answers = Mapping[str, Mapping[str, Any]]
 """By file, then by setting. Values may be text, as a form sends them."""
 
 USE = "use"
 """The setting, true or false, that takes a file in or leaves it out."""
+OUTSIDE = "outside the fields"
+"""The topic of `how` that names the logs with no record in any field."""
 
 
 class Kind(StrEnum):
@@ -49,6 +53,8 @@ class Finding:
     settings: dict[str, Any] = field(default_factory=dict)
     """The answers given for it, as the project file takes them."""
     questions: tuple[Question, ...] = ()
+    patches: Mapping[str, NDArray] = field(default_factory=dict, repr=False, compare=False)
+    """Where each of its logs lies, as `Log.patches` tells."""
 
 
 def on_offer(found: Finding, why: str) -> Finding:

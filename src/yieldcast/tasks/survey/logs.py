@@ -1,19 +1,18 @@
 """A file or archive as combine logs."""
 
 import dataclasses
-import re
 from collections.abc import Iterator
 
+from numpy.typing import NDArray
+
+from yieldcast.core.dates import years_in
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.settings.harvest import MonitorSettings
 from yieldcast.harvest.logs.log import Log, Reading
 from yieldcast.harvest.logs.reading import read_logs
-from yieldcast.harvest.logs.sheet import NotALogError
+from yieldcast.harvest.logs.sheet import NotALogError, NoYieldColumnError
 from yieldcast.tasks.survey.candidate import Candidate, listed
 from yieldcast.tasks.survey.findings import Finding, Kind, Question
-
-_YEAR = re.compile(r"(?<!\d)(?:199|20\d)\d(?!\d)")
-_NO_YIELD_COLUMN = "no column is known to hold yield"
 
 
 def as_logs(candidate: Candidate) -> Finding:
@@ -21,6 +20,7 @@ def as_logs(candidate: Candidate) -> Finding:
     readings: list[Reading] = []
     errors: list[InputError] = []
     doubts: list[Question] = []
+    patches: dict[str, NDArray] = {}
 
     def read(settings: MonitorSettings) -> dict[str, str]:
         for item in read_logs(settings):
@@ -28,6 +28,7 @@ def as_logs(candidate: Candidate) -> Finding:
                 errors.append(item)
             else:
                 readings.append(item.reading)
+                patches[item.reading.file] = item.patches()
                 doubts.extend(_doubts(item, settings, candidate.file))
         if not readings:
             raise min(errors, key=_weight)
@@ -38,16 +39,16 @@ def as_logs(candidate: Candidate) -> Finding:
     found = candidate.read(Kind.LOGS, MonitorSettings, read)
     if errors and not readings:
         first = min(errors, key=_weight)
-        if isinstance(first, NotALogError) or "holds no combine files" in str(first):
+        if isinstance(first, NotALogError):
             return candidate.unknown(str(first))
-        if _NO_YIELD_COLUMN in str(first) and found.questions:
+        if isinstance(first, NoYieldColumnError) and found.questions:
             # Soil samples and as-applied maps look like this too, so it must not stop a run.
             offer = found.questions[0]._replace(required=False)
             why = "It has positions, but no column that is known to hold yield."
             return dataclasses.replace(candidate.unknown(why), questions=(offer,))
     asked = [candidate.ask(e) for e in errors if isinstance(e, AmbiguousError) and e.setting]
     once = {question.setting: question for question in (*doubts, *asked, *found.questions)}
-    return dataclasses.replace(found, questions=tuple(once.values()))
+    return dataclasses.replace(found, questions=tuple(once.values()), patches=patches)
 
 
 def _weight(error: InputError) -> int:
@@ -60,7 +61,7 @@ def _doubts(log: Log, settings: MonitorSettings, file: str) -> Iterator[Question
     reading = log.reading
     if reading.date_doubt:
         yield Question(file, "day_first", f"{reading.date_doubt}.", ("true", "false"))
-    named = settings.season or "season" in log.records or len(set(_YEAR.findall(reading.file))) == 1
+    named = settings.season or "season" in log.records or len(years_in(reading.file)) == 1
     if not (reading.first_day or named):
         yield Question(file, "season", f"{reading.file} has no dates. Which year is its harvest?")
     if reading.unit == "bu/ac" and not reading.crops:

@@ -14,6 +14,7 @@ from yieldcast.core.names import fold
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.table import Table
 from yieldcast.core.vectors import read_layers
+from yieldcast.harvest.logs.sheet import FEWEST_SWATHS
 from yieldcast.tasks.survey.candidate import Candidate, counted, listed
 from yieldcast.tasks.survey.findings import Finding, Kind, Question
 from yieldcast.tasks.survey.logs import as_logs
@@ -21,7 +22,6 @@ from yieldcast.tasks.survey.logs import as_logs
 _SAMPLED_SHAPES = 500
 _LARGEST_SWATH_M2 = 400
 """A 15 m header at 10 km/h covers about half of this in five seconds."""
-_FEWEST_SWATHS = 50
 _SQUARE_DEGREE_M2 = 111_320**2
 _SAME_GROUND = 0.5
 
@@ -71,8 +71,8 @@ def _are_areas(sample: gpd.GeoDataFrame) -> bool:
     """Size tells a field from a combine's swath, whichever columns either has."""
     shapes = sample.geometry.to_numpy()
     polygons = shapes[shapely.get_dimensions(shapes) == 2]
-    if len(shapes) < _FEWEST_SWATHS or len(polygons) < len(shapes) / 2:
-        return len(polygons) > 0 and len(shapes) < _FEWEST_SWATHS
+    if len(shapes) < FEWEST_SWATHS or len(polygons) < len(shapes) / 2:
+        return len(polygons) > 0 and len(shapes) < FEWEST_SWATHS
     area, bounds = np.median(shapely.area(polygons)), shapely.total_bounds(polygons)
     if np.abs(bounds).max() <= 180:
         area *= _SQUARE_DEGREE_M2 * np.cos(np.radians(bounds[1]))

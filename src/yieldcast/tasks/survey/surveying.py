@@ -7,14 +7,15 @@ from pathlib import Path
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
-from yieldcast.core.tables import TABLE_SUFFIXES
+from yieldcast.core.tables import TABLE_SUFFIXES, is_prose
 from yieldcast.core.vectors import VECTOR_SUFFIXES
 from yieldcast.core.workers import each
+from yieldcast.harvest.pieces import Grounds
 from yieldcast.imagery.archive import CATALOGUE_SUFFIXES
 from yieldcast.imagery.listing import IMAGERY_SUFFIXES
 from yieldcast.imagery.recognising import recognise
-from yieldcast.tasks.survey.candidate import Candidate
-from yieldcast.tasks.survey.findings import USE, Answers, Finding, Kind, Survey, on_offer
+from yieldcast.tasks.survey.candidate import Candidate, listed
+from yieldcast.tasks.survey.findings import OUTSIDE, USE, Answers, Finding, Kind, Survey, on_offer
 from yieldcast.tasks.survey.listing import Listing, is_simulated_truth, list_folder
 from yieldcast.tasks.survey.logs import as_logs
 from yieldcast.tasks.survey.scenes import as_scenes, sample_of
@@ -38,7 +39,11 @@ def survey_folder(folder: Path, answers: Answers) -> Survey:
     files = [*imagery, *(found for found, _ in examined)]
     files = [_unless_refused(found, answers) for found in files]
     files = list(_without_rivals(files, fields, answers))
-    files = list(_settled(files, fields))
+    known = [field for found in files if not found.problem for field in fields.get(found.file, [])]
+    files = list(_settled(files, known))
+    if known:
+        grounds = Grounds(known)
+        files = [_with_strays_told(found, grounds) for found in files]
     own = [Finding(names[p], Kind.SKIPPED, problem="yieldcast wrote it.") for p in listing.own]
     ordered = sorted([*files, *own], key=lambda found: (list(Kind).index(found.kind), found.file))
     return Survey(folder, ordered, simulated=any(map(is_simulated_truth, listing.own)))
@@ -60,11 +65,10 @@ def _imagery(folder: Path, listing: Listing, answers: Answers) -> tuple[list[Fin
 
 def _examine(candidate: Candidate) -> tuple[Finding, list[Field]]:
     path, suffix = candidate.path, candidate.path.suffix.lower()
-    if candidate.file != candidate.file.encode(errors="replace").decode():
-        readable = candidate.file.encode(errors="replace").decode()
+    if (readable := candidate.file.encode(errors="replace").decode()) != candidate.file:
         return Finding(readable, Kind.UNKNOWN, problem="Its name is not UTF-8. Rename it."), []
     if suffix in _DOCUMENTS or path.name.lower().startswith(_NOTES):
-        return Finding(candidate.file, Kind.DOCUMENT, problem="It is for people to read."), []
+        return _document(candidate), []
     if path.is_dir():
         return candidate.unknown("It is a SAFE product with no bands that can be read."), []
     try:
@@ -75,7 +79,9 @@ def _examine(candidate: Candidate) -> tuple[Finding, list[Field]]:
             if fields or suffix != ".parquet" or found.kind is Kind.BOUNDARIES:
                 return found, fields
         if suffix in TABLE_SUFFIXES:
-            return as_table(candidate), []
+            found = as_table(candidate)
+            unread = found.kind is Kind.UNKNOWN or (found.kind is Kind.WEATHER and not found.how)
+            return _document(candidate) if unread and is_prose(path) else found, []
         if suffix in IMAGERY_SUFFIXES:
             return candidate.unknown("It is no dated Sentinel-2 scene. For soil, see [soil]."), []
         found = as_logs(candidate)
@@ -84,6 +90,10 @@ def _examine(candidate: Candidate) -> tuple[Finding, list[Field]]:
         return found, []
     except (InputError, OSError) as error:
         return candidate.unknown(str(error)), []
+
+
+def _document(candidate: Candidate) -> Finding:
+    return Finding(candidate.file, Kind.DOCUMENT, problem="It is for people to read.")
 
 
 def _choice(found: Finding, answers: Answers) -> str:
@@ -124,10 +134,20 @@ def _without_rivals(
         yield found
 
 
-def _settled(files: list[Finding], fields: dict[str, list[Field]]) -> Iterator[Finding]:
+def _with_strays_told(found: Finding, grounds: Grounds) -> Finding:
+    strays = [log for log, patches in found.patches.items() if not grounds.near(patches)]
+    if not strays:
+        return found
+    told = (
+        f"{listed(strays, 3)}. A run will leave that out. Add the boundary, or check the log's "
+        "`crs` and which of its columns is the longitude."
+    )
+    return dataclasses.replace(found, how=found.how | {OUTSIDE: told})
+
+
+def _settled(files: list[Finding], known: list[Field]) -> Iterator[Finding]:
     """A log need not be asked for a crop or a season that the boundaries or labels give."""
     used = [found for found in files if not found.problem]
-    known = [field for found in used for field in fields.get(found.file, [])]
     given = set()
     if any(found.kind is Kind.LABELS for found in used) or (known and all(f.crop for f in known)):
         given.add("crop")

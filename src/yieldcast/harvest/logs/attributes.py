@@ -22,7 +22,7 @@ def constant(value: str, count: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.zeros(count, np.int8), [value], validate=False)
 
 
-def add_labels(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Column]]) -> None:
+def add_attributes(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Column]]) -> None:
     table = sheet.table
     for role in ("field", "machine", "load", "section"):
         if role in columns and len((labels := _labels(table, columns[role][0].name)).categories):
@@ -41,13 +41,20 @@ def add_labels(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Colu
         if role in columns and (numbers := table.numbers(columns[role][0].name, False)).any():
             records[role] = numbers.to_numpy()
     if "moisture" in columns:
-        moisture = table.numbers(columns["moisture"][0].name, strict=False).to_numpy()
-        moisture = np.where((moisture > 0) & (moisture < 100), moisture, np.nan)
-        if not np.isnan(moisture).all():
-            is_fraction = np.nanmax(moisture) < 1
-            records["moisture"] = (moisture * (100 if is_fraction else 1)).astype(np.float32)
+        _add_moisture(records, table.numbers(columns["moisture"][0].name, strict=False).to_numpy())
+    _add_season(records, sheet, columns)
+
+
+def _add_moisture(records: pd.DataFrame, logged: NDArray) -> None:
+    moisture = np.where((logged > 0) & (logged < 100), logged, np.nan)
+    if not np.isnan(moisture).all():
+        is_fraction = np.nanmax(moisture) < 1
+        records["moisture"] = (moisture * (100 if is_fraction else 1)).astype(np.float32)
+
+
+def _add_season(records: pd.DataFrame, sheet: Sheet, columns: dict[str, list[Column]]) -> None:
     if "season" in columns:
-        years = table.numbers(columns["season"][0].name, strict=False)
+        years = sheet.table.numbers(columns["season"][0].name, strict=False)
         years = years.where(years.between(FIRST_YEAR, LAST_YEAR) & (years % 1 == 0))
         if years.notna().any():
             records["season"] = years.astype("Int16").array
