@@ -156,7 +156,7 @@ def _tell_of_unplaced(totals: Counter, cuttings: list[Cutting]) -> None:
                 "boundary, or check the log's `crs` and which of its columns is the longitude.",
             )
     if strays:
-        share_of_all = f"{strays:,} of {totals.total():,} records"
+        share_of_all = f"{strays:,} of {totals.total():,} records with grain"
         notify("Combine logs", f"{share_of_all} lie outside their field, and are left out.")
 
 
