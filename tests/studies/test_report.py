@@ -6,23 +6,23 @@ import pytest
 from support.studies import pixel_table
 from yieldcast.tasks.studies.charts import Bars, Curves, HeatMap
 from yieldcast.tasks.studies.result import Section, Sheet, Study
-from yieldcast.views import study_figures
-from yieldcast.views.study import write_study
+from yieldcast.views.studies import figures
+from yieldcast.views.studies.files import write_study
 
 
 @pytest.fixture(autouse=True)
 def small_images(monkeypatch):
-    monkeypatch.setattr(study_figures, "PRINT_DPI", 40)
+    monkeypatch.setattr(figures, "PRINT_DPI", 40)
 
 
 @pytest.mark.parametrize(
-    ("method", "figures"),
+    ("method", "names"),
     [
         ("single-date", "predicted-held-out predicted-published shap smoter spearman"),
         ("multi-date", "correlation importance predicted skill"),
     ],
 )
-def test_the_command_writes_every_table_and_figure(method, figures, command, tmp_path):
+def test_the_command_writes_every_table_and_figure(method, names, command, tmp_path):
     table = pixel_table(("_50", "_5"), "B11_50", fields=8, pixels=6)
     table.filter(regex="plot|yield|B04|B11").to_csv(tmp_path / "pixels.csv", index=False)
     ran = command("study", method, tmp_path / "pixels.csv", "--field", "plot", "--learners", "knn")
@@ -30,11 +30,11 @@ def test_the_command_writes_every_table_and_figure(method, figures, command, tmp
     assert ran.returncode == 0, ran.stderr
     assert "48 rows from 8 fields" in ran.stdout
     assert str(folder / "report.html") in ran.stdout
-    assert sorted(path.stem for path in folder.glob("figures/*.pdf")) == figures.split()
+    assert sorted(path.stem for path in folder.glob("figures/*.pdf")) == names.split()
     page = (folder / "report.html").read_text(encoding="utf-8")
     links = set(re.findall(r'(?:href|src)="(?!data:|#)([^"]+)"', page))
     assert links == {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
-    assert page.count("data:image/png") == len(figures.split())
+    assert page.count("data:image/png") == len(names.split())
     assert set(pd.read_csv(folder / "tables" / "scores.csv")["split"]) == {"published", "held out"}
 
 
@@ -43,6 +43,7 @@ def test_the_command_writes_every_table_and_figure(method, figures, command, tmp
     [
         (["one-date", "pixels.csv"], "Choose from single-date, multi-date, farm-scale"),
         (["farm-scale", "pixels.csv"], "takes a project"),
+        (["multi-date", "pixels.csv", "--scene", "50"], "are for the single-date study"),
         (["multi-date", "absent.csv"], "no such file"),
         (["multi-date", ".", "--target", "yield"], "are for a table"),
     ],
@@ -86,7 +87,7 @@ def test_a_rerun_removes_its_own_stale_files_and_no_others(tmp_path):
     ],
 )
 def test_gaps_can_be_drawn_and_fonts_suit_a_journal(chart):
-    files = study_figures.chart_files(chart)
+    files = figures.chart_files(chart)
     assert files["png"].startswith(b"\x89PNG")
     assert b"/TrueType" in files["pdf"] or b"/CIDFontType2" in files["pdf"]
     assert b"/Type3" not in files["pdf"]

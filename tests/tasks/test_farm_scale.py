@@ -41,8 +41,9 @@ def study(truth):
 def test_every_experiment_runs_on_the_district(study):
     assert study.skipped == []
     assert len(study.sections) == 10
-    for table in study.tables.values():
-        assert np.isfinite(table.filter(["random split", "held out"])).all(axis=None)
+    scored = [table for table in study.tables.values() if "held out" in table]
+    assert len(scored) == 6
+    assert np.isfinite(pd.concat(scored)[["published", "held out"]]).all(axis=None)
 
 
 def test_the_chain_is_scored_against_true_crops(study):
@@ -108,6 +109,16 @@ def test_held_out_farms_never_teach_and_no_row_is_on_two_sides():
     for trial in design.trials:
         assert sorted(np.concatenate(trial)) == list(range(200))
         assert not set(units["farm"][trial.train]) & set(units["farm"][trial.held_out])
+
+
+def test_a_held_out_season_is_taught_by_earlier_ones_alone():
+    units = pd.DataFrame({"farm": np.arange(40) // 4, "field": "", "season": np.arange(40) % 4})
+    lab = Lab(None, StudyOptions(hold_out="season"), dataclasses.replace(BRIEF, fewest_scored=100))
+    sides = [
+        (set(units["season"][trial.train]), set(units["season"][trial.held_out]))
+        for trial in lab.design(units).trials
+    ]
+    assert sides == [({0, 1, 2}, {3}), ({0, 1}, {2}), ({0}, {1})]
 
 
 def test_the_choice_finds_the_indices_and_weeks_that_part_the_crops():

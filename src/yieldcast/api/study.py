@@ -22,15 +22,15 @@ from yieldcast.core.table import Table
 from yieldcast.core.workers import on_processes
 from yieldcast.tasks.inputs import Inputs
 from yieldcast.tasks.studies.multi_date import multi_date
-from yieldcast.tasks.studies.multi_date_report import multi_date_report
 from yieldcast.tasks.studies.options import StudyOptions
 from yieldcast.tasks.studies.project_samples import multi_date_samples, single_date_samples
 from yieldcast.tasks.studies.result import Study
 from yieldcast.tasks.studies.samples import Samples
 from yieldcast.tasks.studies.single_date import single_date
-from yieldcast.tasks.studies.single_date_report import single_date_report
 from yieldcast.tasks.studies.table_samples import Columns, table_samples
-from yieldcast.views.study import write_study
+from yieldcast.views.studies.files import write_study
+from yieldcast.views.studies.multi_date import multi_date_report
+from yieldcast.views.studies.single_date import single_date_report
 
 SINGLE_DATE, MULTI_DATE, FARM_SCALE = METHODS = ("single-date", "multi-date", "farm-scale")
 
@@ -103,6 +103,7 @@ def study(
         keep=_names(keep),
         published_features=published_features,
     )
+    _refuse_idle_options(method, options)
     columns = Columns(target, field, season)
     with on_processes(), collecting() as notices:
         if names_a_project(source):
@@ -124,6 +125,14 @@ def _method(spelling: str) -> str:
         if fold(method) == fold(spelling):
             return method
     raise InputError(f"{spelling!r} is not a study. Choose from {', '.join(METHODS)}.")
+
+
+def _refuse_idle_options(method: str, options: StudyOptions) -> None:
+    own_features = options.published_features or options.keep != StudyOptions.keep
+    if method != SINGLE_DATE and (options.scene or own_features):
+        raise InputError("--scene, --keep and --published-features are for the single-date study.")
+    if method == FARM_SCALE and options.learners:
+        raise InputError("--learners: the farm-scale study has only its own networks.")
 
 
 def _names(given: str | Sequence[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What a study's figures show, as tables. `views.study_figures` draws them.
+"""What a study's figures show, as tables. `views.studies.figures` draws them.
 
 Axes take their labels from the names of the columns.
 """
@@ -24,12 +24,12 @@ class Plot(Chart):
     y: str
     series: str | None = None
     panel: str | None = None
-    interval: tuple[str, str] | None = None
-    """The columns of the low and high bounds of `y`."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Curves(Plot):
+    interval: tuple[str, str] | None = None
+    """The columns of the low and high bounds of `y`."""
     countdown: bool = False
     """`x` falls from left to right, as days before harvest do."""
     floor: float | None = None

@@ -51,6 +51,8 @@ class CropModels:
     samples: Samples
     features: pd.DataFrame
     """Columns by moment, then by band or index."""
+    correlations: pd.DataFrame
+    """`season, moment, signal, r`: Pearson's, with yield."""
     hold_out: HoldOut
     predictions: pd.DataFrame
     """`split, learner, moment, row, predicted`."""
@@ -140,6 +142,15 @@ def _modelled(features: pd.DataFrame) -> pd.DataFrame:
     return features[published if len(published) > 2 else moments]
 
 
+def _correlations(features: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    found = {}
+    for season, own in features.astype(float).groupby(rows["season"]):
+        with np.errstate(divide="ignore", invalid="ignore"):
+            r = own.loc[:, own.nunique() > 1].corrwith(rows["observed"])
+        found[season] = r.reindex(own.columns)
+    return pd.concat(found, names=["season", "moment", "signal"]).reset_index(name="r")
+
+
 def _hold_out(samples: Samples, options: StudyOptions) -> HoldOut:
     """The last season, as published; with only one season, farms or fields in turn."""
     seasons = samples.rows["season"].to_numpy()
@@ -190,6 +201,7 @@ def _crop_models(
         crop,
         samples,
         features,
+        _correlations(features, samples.rows),
         hold_out,
         predictions,
         _scores(samples, predictions, options.seed),

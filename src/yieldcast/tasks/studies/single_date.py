@@ -19,13 +19,14 @@ from yieldcast.models.registry import make_learner
 from yieldcast.models.resamplers import IqrRemoval, Smoter
 from yieldcast.models.search import Grid, GridSearch, on_one_thread
 from yieldcast.models.transformers import SpearmanPruner
-from yieldcast.skill.metrics import mse
+from yieldcast.skill.bootstrap import bootstrap_scores
+from yieldcast.skill.metrics import r2, scores
 from yieldcast.skill.splits import FOLDS, Split, fold_numbers, splits
 from yieldcast.tasks.studies import validation
 from yieldcast.tasks.studies.grids import SINGLE_DATE_EFFORTS
 from yieldcast.tasks.studies.options import StudyOptions
 from yieldcast.tasks.studies.samples import Samples, lacking, with_indices
-from yieldcast.tasks.studies.validation import HELD_OUT, PUBLISHED, HoldOut, describe
+from yieldcast.tasks.studies.validation import HELD_OUT, PUBLISHED, SPLITS, HoldOut, describe
 
 BANDS = ("B02", "B03", "B04", "B05", "B06", "B07", "B8A", "B11", "B12")
 INDICES = (
@@ -36,6 +37,7 @@ PUBLISHED_FEATURES = (
     *("B03", "B12", "EVI", "GRVI", "MSAVI", "NDVI", "NDWI"),
     *("OSAVI", "SAVI", "SBI", "SR", "WI", "WDRVI"),
 )
+_METRICS = ("mae", "mse", "rmse", "r2")
 _EXPLAINED_ROWS = 1000
 
 
@@ -49,11 +51,16 @@ class SingleDate:
     features: pd.DataFrame
     hold_out: HoldOut
     predictions: pd.DataFrame
-    """`split, fold, learner, row, predicted`."""
+    """`split, fold, learner, row, predicted, observed`."""
+    scores_by_fold: pd.DataFrame
+    scores: pd.DataFrame
+    """By split and learner, the means over the folds, and `r2_pooled`."""
     settings: pd.DataFrame
     """`split, fold, learner, settings`: each search's winner."""
     grid_results: pd.DataFrame
     winner: str
+    winners_r2: pd.Series
+    """Held out and pooled: its `value`, and the `low` and `high` ends of its interval."""
     model: Recipe
     """The winner, fitted on all the rows."""
     contributions: pd.DataFrame
@@ -99,25 +106,29 @@ def single_date(samples: Samples, options: StudyOptions) -> SingleDate:
     work = partial(_run, recipes, effort.grids, X, samples.observed, options.seed)
     done = list(zip(trials, each(work, trials, "Tuning and testing"), strict=True))
     predictions = _predictions(samples, done)
-    winner = min(recipes, key=partial(_held_out_error, samples, predictions))
-    best = next(
-        o.search.best_params_ for t, o in done if (t.learner, t.split) == (winner, PUBLISHED)
-    )
-    model = clone(recipes[winner]).set_params(**best).fit(X, samples.observed)
+    by_fold = _scores_by_fold(predictions)
+    means = _mean_scores(by_fold, predictions)
+    winner = means.loc[HELD_OUT, "r2_pooled"][list(recipes)].idxmax()
+    published = {trial.learner: outcome for trial, outcome in done if trial.split == PUBLISHED}
+    model = clone(recipes[winner]).set_params(**published[winner].search.best_params_)
+    model.fit(X, samples.observed)
     explained = validation.at_most(np.arange(len(X)), _EXPLAINED_ROWS, options.seed)
     return SingleDate(
-        samples,
-        available,
-        features,
-        hold_out,
-        predictions,
-        _settings(done),
-        _grid_results(done),
-        winner,
-        model,
-        model.contributions(X.iloc[explained]).drop(columns=BASE),
-        [o.note for t, o in done if o.note and t.split == PUBLISHED],
-        skipped + validation.hold_out_caveat(samples.rows, hold_out),
+        samples=samples,
+        available=available,
+        features=features,
+        hold_out=hold_out,
+        predictions=predictions,
+        scores_by_fold=by_fold,
+        scores=means,
+        settings=_settings(done),
+        grid_results=_grid_results(published),
+        winner=winner,
+        winners_r2=_held_out_r2(samples, predictions, winner, options.seed),
+        model=model,
+        contributions=model.contributions(X.iloc[explained]).drop(columns=BASE),
+        notes=[outcome.note for outcome in published.values() if outcome.note],
+        skipped=skipped + validation.hold_out_caveat(samples.rows, hold_out),
     )
 
 
@@ -201,24 +212,42 @@ def _predictions(samples: Samples, done: list[tuple[_Trial, _Outcome]]) -> pd.Da
             for name, guessed in validation.baselines(samples.rows, split).items():
                 baselines[trial.split, number, name] = pd.Series(guessed, split.test)
     joined = pd.concat(found | baselines, names=["split", "fold", "learner", "row"])
-    return joined.reset_index(name="predicted")
+    table = joined.reset_index(name="predicted")
+    return table.assign(observed=samples.observed[table["row"]])
 
 
-def _held_out_error(samples: Samples, predictions: pd.DataFrame, learner: str) -> float:
-    own = predictions[(predictions["split"] == HELD_OUT) & (predictions["learner"] == learner)]
-    return mse(samples.observed[own["row"]], own["predicted"].to_numpy())
+def _scores_by_fold(predictions: pd.DataFrame) -> pd.DataFrame:
+    keys = ["split", "learner", "fold"]
+    folds = predictions.groupby(keys, sort=False)
+    found = folds.apply(lambda own: pd.Series(scores(own["observed"], own["predicted"])))
+    return found.assign(rows=folds.size())[["rows", *_METRICS]].reset_index()
+
+
+def _mean_scores(by_fold: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
+    keys = ["split", "learner"]
+    pooled = predictions.groupby(keys).apply(
+        lambda own: r2(own["observed"].to_numpy(), own["predicted"].to_numpy())
+    )
+    means = by_fold.groupby(keys, sort=False)[list(_METRICS)].mean()
+    return means.assign(r2_pooled=pooled).loc[list(SPLITS)]
+
+
+def _held_out_r2(samples: Samples, predictions: pd.DataFrame, learner: str, seed: int) -> pd.Series:
+    own = predictions.groupby(["split", "learner"]).get_group((HELD_OUT, learner))
+    fields = validation.fields_of(samples.rows)[own["row"]]
+    return bootstrap_scores(own["observed"], own["predicted"], fields, seed=seed).loc["r2"]
 
 
 def _settings(done: list[tuple[_Trial, _Outcome]]) -> pd.DataFrame:
-    rows = [
-        (t.split, "all" if t.split == PUBLISHED else min(t.folds), t.learner, describe(best))
-        for t, best in ((trial, outcome.search.best_params_) for trial, outcome in done)
-    ]
+    rows = []
+    for trial, outcome in done:
+        number = "all" if trial.split == PUBLISHED else min(trial.folds)
+        rows.append((trial.split, number, trial.learner, describe(outcome.search.best_params_)))
     return pd.DataFrame(rows, columns=["split", "fold", "learner", "settings"]).astype("str")
 
 
-def _grid_results(done: list[tuple[_Trial, _Outcome]]) -> pd.DataFrame:
-    tables = {t.learner: outcome.search.results_ for t, outcome in done if t.split == PUBLISHED}
+def _grid_results(outcomes: dict[str, _Outcome]) -> pd.DataFrame:
+    tables = {learner: outcome.search.results_ for learner, outcome in outcomes.items()}
     joined = pd.concat(tables, names=["learner"]).reset_index("learner")
     joined = joined.assign(settings=joined["settings"].map(describe))
     return joined[["learner", "settings", "mse", "mse_sd"]].reset_index(drop=True)

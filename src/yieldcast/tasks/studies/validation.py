@@ -18,11 +18,6 @@ PUBLISHED, HELD_OUT = "published", "held out"
 SPLITS = (PUBLISHED, HELD_OUT)
 CROP_MEAN, FIELD_MEAN = "crop's mean", "field's mean"
 BASELINES = (CROP_MEAN, FIELD_MEAN)
-BASELINE_WORDS = (
-    f"Two baselines use no imagery. The {CROP_MEAN} is that of the training rows. The {FIELD_MEAN} "
-    "is that of the same field's training rows where it has any, so it shows how much a split "
-    "gives away."
-)
 
 
 class HoldOut(NamedTuple):
@@ -84,25 +79,6 @@ def baselines(rows: pd.DataFrame, split: Split) -> dict[str, NDArray]:
         CROP_MEAN: np.full(len(split.test), mean),
         FIELD_MEAN: own.reindex(fields[split.test], fill_value=mean).to_numpy(),
     }
-
-
-def verdict(learner: str, split_r2: float, held_out: pd.Series, baseline: float, words: str) -> str:
-    """A learner's R² on both splits, and whether the held-out one (`value, low, high`) is skill."""
-    value, low, high = held_out[["value", "low", "high"]]
-    against = f"the better baseline with no imagery, at {baseline:z.2f}"
-    if not round(value, 2) > round(baseline, 2):
-        judged = f"That shows no skill: it does not beat {against}."
-    elif value <= 0:
-        judged = f"That beats {against}, but shows no skill in telling held-out yields apart."
-    elif not low > max(baseline, 0):
-        judged = f"That beats {against}, but the interval allows for no skill at all."
-    else:
-        judged = f"That beats {against}."
-    interval = f" (95% interval {low:z.2f} to {high:z.2f})" if pd.notna(low) else ""
-    return (
-        f"{learner} scores R² {split_r2:z.2f} on the published random split, and {value:z.2f}"
-        f"{interval} with {words}. {judged}"
-    )
 
 
 def chosen_learners(asked: Sequence[str], published: Sequence[str]) -> list[str]:

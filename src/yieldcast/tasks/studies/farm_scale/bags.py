@@ -11,8 +11,9 @@ from yieldcast.models.networks.mil import AttentionMIL
 from yieldcast.tasks.studies.charts import Curves
 from yieldcast.tasks.studies.farm_scale.classifiers import COMMONEST, Crops, accuracies
 from yieldcast.tasks.studies.farm_scale.district import District
-from yieldcast.tasks.studies.farm_scale.lab import HELD_OUT, Finding, Lab, Skipped, Trial
+from yieldcast.tasks.studies.farm_scale.lab import Finding, Lab, Skipped, Trial
 from yieldcast.tasks.studies.result import Sheet
+from yieldcast.tasks.studies.validation import HELD_OUT
 
 _SHARES = (0.25, 0.5, 1.0)
 _FEWEST_BAGS = 4
@@ -46,14 +47,12 @@ def by_number_of_bags(lab: Lab, district: District) -> Finding:
     rows = [
         {"model": COMMONEST, "bags": most, **accuracies(crops.counts(COMMONEST, crops.commonest))}
     ]
+    counts = sorted({min(max(round(share * most), _FEWEST_BAGS), most) for share in _SHARES})
     for name, guided in _MODELS.items():
-        for count in sorted(
-            {min(max(round(share * most), _FEWEST_BAGS), most) for share in _SHARES}
-        ):
+        for count in counts:
             verdicts.clear()
-            scores = accuracies(
-                crops.counts(f"{name}, {count} bags", partial(named, guided, count))
-            )
+            namer = partial(named, guided, count)
+            scores = accuracies(crops.counts(f"{name}, {count} bags", namer))
             in_bag = {"held-out crop in bag": np.concatenate(verdicts).mean()}
             rows.append({"model": name, "bags": count, **scores, **in_bag})
     table = pd.DataFrame(rows)

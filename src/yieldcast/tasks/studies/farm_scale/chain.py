@@ -12,10 +12,11 @@ from yieldcast.tasks.studies.charts import Bars
 from yieldcast.tasks.studies.farm_scale.bags import of_members, whole_farms
 from yieldcast.tasks.studies.farm_scale.classifiers import Crops
 from yieldcast.tasks.studies.farm_scale.district import District, by_farm_and_crop
-from yieldcast.tasks.studies.farm_scale.lab import HELD_OUT, Finding, Lab, Skipped, Trial
+from yieldcast.tasks.studies.farm_scale.lab import Finding, Lab, Skipped, Trial
 from yieldcast.tasks.studies.farm_scale.predictors import OWN_MEAN, static_features
-from yieldcast.tasks.studies.farm_scale.yields import BASELINE, errors, hybrid
+from yieldcast.tasks.studies.farm_scale.yields import BASELINE, baseline, errors, hybrid
 from yieldcast.tasks.studies.result import Sheet
+from yieldcast.tasks.studies.validation import HELD_OUT
 
 _LAST_WEEKS = (21, 26)
 _TRUE, _NETWORK, _DEFAULT = "true crops", "field network's crops", "default classifier's crops"
@@ -123,10 +124,10 @@ class _Chain:
         groups, observed = self._design.groups[taught["number"]], taught["observed"].to_numpy()
         model = self._lab.fit("hybrid", make(), X.iloc[: len(taught)], observed, groups)
         units = units.iloc[len(taught) :].assign(predicted=model.predict(X.iloc[len(taught) :]))
-        usual = plots[_TRUE]["crop"].map(taught.groupby("crop")["observed"].mean())
-        own = static_features(plots[_TRUE], self._district.harvests)[OWN_MEAN]
-        baseline = plots[_TRUE].assign(predicted=own.fillna(usual).fillna(observed.mean()))
-        forecasts = {BASELINE: baseline} | {n: units[units["forecast"] == n] for n in named}
+        true = plots[_TRUE]
+        own = static_features(true, self._district.harvests)[OWN_MEAN]
+        forecasts = {BASELINE: true.assign(predicted=baseline(own, true["crop"], taught))}
+        forecasts |= {name: units[units["forecast"] == name] for name in named}
         score = partial(self._by_farm, trial, among.scored)
         return pd.concat(
             score(plot, named.get(name, named[_TRUE])).assign(forecast=name)
@@ -143,15 +144,11 @@ class _Chain:
     ) -> pd.DataFrame:
         key, measured = ["number", "crop"], self._measured
         forecast = (plots["predicted"] * plots["area_ha"]).groupby([plots[k] for k in key]).sum()
-        tonnes = pd.DataFrame(
-            {"observed": measured.set_index(key)["tonnes"], "predicted": forecast}
-        )
-        tonnes = tonnes.fillna(0).assign(
-            **{"by crop": lambda t: (t["predicted"] - t["observed"]).abs()}
-        )
-        farms = (
-            tonnes.groupby("number").sum().div(measured.groupby("number")["area_ha"].sum(), axis=0)
-        )
+        delivered = measured.set_index(key)["tonnes"]
+        tonnes = pd.DataFrame({"observed": delivered, "predicted": forecast}).fillna(0)
+        tonnes["by crop"] = (tonnes["predicted"] - tonnes["observed"]).abs()
+        hectares = measured.groupby("number")["area_ha"].sum()
+        farms = tonnes.groupby("number").sum().div(hectares, axis=0)
         right = pd.Series(named == self._crops.truth[rows]).groupby(self._farm_of_field[rows])
         farms = farms.assign(right=right.mean(), fields=right.size()).loc[trial.scored]
         return farms.assign(row=trial.scored, split=trial.splits)

@@ -17,8 +17,9 @@ from yieldcast.skill.classes import confusion, f1_scores
 from yieldcast.tasks.studies.charts import HeatMap
 from yieldcast.tasks.studies.farm_scale import profiles
 from yieldcast.tasks.studies.farm_scale.district import District, by_farm_and_crop
-from yieldcast.tasks.studies.farm_scale.lab import HELD_OUT, RANDOM, Finding, Lab, Skipped, Trial
+from yieldcast.tasks.studies.farm_scale.lab import Finding, Lab, Skipped, Trial
 from yieldcast.tasks.studies.result import Sheet
+from yieldcast.tasks.studies.validation import HELD_OUT, SPLITS
 
 COMMONEST, MASKED = "commonest crop", "bands, masked"
 _SMALLEST_FIELD_HA = 0.15
@@ -43,10 +44,8 @@ class Crops:
     def network(self, cut: Cut, trial: Trial) -> NDArray:
         lab, rows = self._lab, trial.train
         network = CropNetwork(lab.patches(self.units, cut), lab.seed, lab.schedule)
-        kind, X = (
-            "farm crop" if cut.whole else "field crop",
-            pd.DataFrame({PATCH: self.units.index}),
-        )
+        kind = "farm crop" if cut.whole else "field crop"
+        X = pd.DataFrame({PATCH: self.units.index})
         lab.fit(kind, network, X.iloc[rows], self.truth[rows], self.design.groups[rows])
         return network.predict(X.iloc[trial.scored])
 
@@ -63,7 +62,7 @@ class Crops:
     def counts(self, name: str, namer: Namer) -> dict[str, NDArray]:
         """The confusion matrix on each split."""
         result = self.design.run(f"Crops: {name}", namer)
-        sides = {split: result[result["split"] == split] for split in (RANDOM, HELD_OUT)}
+        sides = {split: result[result["split"] == split] for split in SPLITS}
         return {
             split: confusion(self.truth[side["row"]], side["predicted"].to_numpy(), len(self.names))
             for split, side in sides.items()
@@ -75,11 +74,6 @@ def accuracies(counts: Mapping[str, NDArray]) -> dict[str, float]:
     return scores | {"held-out macro-F1": float(np.nanmean(f1_scores(counts[HELD_OUT])))}
 
 
-def known_fields(lab: Lab, district: District) -> pd.DataFrame:
-    fields = district.pictured(district.crops)
-    return lab.sample(fields[fields["area_ha"] >= _SMALLEST_FIELD_HA])
-
-
 def by_farm(lab: Lab, district: District) -> Finding:
     plots = by_farm_and_crop(district.pictured(district.crops.query("farm != ''")))
     district.require_pixels()
@@ -87,33 +81,34 @@ def by_farm(lab: Lab, district: District) -> Finding:
         raise Skipped("it needs five farms")
     cut = Cut(lab.effort.farm_pixels, whole=True, weeks=district.weeks)
     text = "A sample is one farm's fields of one crop, as if the farm grew nothing else."
-    return _compare("farm crop", lab, district, lab.sample(plots), cut, lambda _: {}, text)
+    return _compare("farm crop", lab, district, lab.sample(plots), cut, text)
 
 
 def by_field(lab: Lab, district: District) -> Finding:
-    fields, weeks = known_fields(lab, district), district.weeks
+    fields = district.pictured(district.crops)
+    fields = lab.sample(fields[fields["area_ha"] >= _SMALLEST_FIELD_HA])
     district.require_pixels()
-
-    def more(crops: Crops) -> dict[str, Namer]:
-        indices = profiles.weekly_indices(district, fields)
-        ten = profiles.Choice(tuple(indices.columns.unique("index")), _INDEX_WEEKS)
-        namers = {"indices chosen in training": partial(_on_chosen_indices, crops, indices)}
-        for name, choice in (
-            ("all indices, weeks 15 to 30", ten),
-            ("published indices", profiles.PUBLISHED),
-        ):
-            if choice.weeks[-1] in weeks and set(choice.indices) <= set(ten.indices):
-                namers[name] = partial(
-                    crops.network, Cut(signals=choice.indices, weeks=choice.weeks)
-                )
-            else:
-                lab.skip(
-                    f"The field crop network on {name}", "the imagery lacks their bands or weeks"
-                )
-        return namers | {"default classifier": partial(crops.discriminant, weeks)}
-
     text = "A sample is 16 by 16 pixels about a field's middle. Fields under 1,500 m² are left out."
-    return _compare("field crop", lab, district, fields, Cut(weeks=weeks), more, text)
+    return _compare("field crop", lab, district, fields, Cut(weeks=district.weeks), text)
+
+
+def _on_indices(lab: Lab, district: District, crops: Crops) -> dict[str, Namer]:
+    """The field crop network on three choices of indices and weeks."""
+    indices = profiles.weekly_indices(district, crops.units)
+    there = tuple(indices.columns.unique("index"))
+    namers: dict[str, Namer] = {
+        "indices chosen in training": partial(_on_chosen_indices, crops, indices)
+    }
+    choices = {
+        "all indices, weeks 15 to 30": profiles.Choice(there, _INDEX_WEEKS),
+        "published indices": profiles.PUBLISHED_CHOICE,
+    }
+    for name, choice in choices.items():
+        if choice.weeks[-1] in district.weeks and set(choice.indices) <= set(there):
+            namers[name] = partial(crops.network, Cut(signals=choice.indices, weeks=choice.weeks))
+        else:
+            lab.skip(f"The field crop network on {name}", "the imagery lacks their bands or weeks")
+    return namers
 
 
 def _on_chosen_indices(crops: Crops, indices: pd.DataFrame, trial: Trial) -> NDArray:
@@ -123,15 +118,9 @@ def _on_chosen_indices(crops: Crops, indices: pd.DataFrame, trial: Trial) -> NDA
 
 
 def _compare(
-    kind: str,
-    lab: Lab,
-    district: District,
-    units: pd.DataFrame,
-    cut: Cut,
-    more: Callable[[Crops], dict[str, Namer]],
-    text: str,
+    kind: str, lab: Lab, district: District, units: pd.DataFrame, cut: Cut, text: str
 ) -> Finding:
-    """With masks on and off, for all crops and the common ones; and `more`, for all crops."""
+    """With masks on and off, for all crops and the common ones. Fields also try indices."""
     sets = {"all": Crops(lab, district, units)}
     shares = units["crop"].map(units["crop"].value_counts(normalize=True))
     common = units[shares >= _COMMON_SHARE].reset_index(drop=True)
@@ -147,8 +136,10 @@ def _compare(
             COMMONEST: crops.commonest,
             MASKED: partial(crops.network, cut),
             "bands, unmasked": partial(crops.network, replace(cut, masked=False)),
-            **(more(crops) if which == "all" else {}),
         }
+        if which == "all" and not cut.whole:
+            namers |= _on_indices(lab, district, crops)
+            namers["default classifier"] = partial(crops.discriminant, cut.weeks)
         counts |= {(which, n): crops.counts(f"{kind}, {n}, {which}", f) for n, f in namers.items()}
     table = pd.DataFrame({key: accuracies(matrices) for key, matrices in counts.items()}).T
     held, names, slug = sets["all"].design.held, sets["all"].names, kind.replace(" ", "-")

@@ -14,13 +14,13 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.journal import track
 from yieldcast.features.patches import Cut, Patches, Subject, store_patches
 from yieldcast.models.networks.training import Checkpoint, Schedule
-from yieldcast.skill.splits import FOLDS, fold_numbers, groups_of
+from yieldcast.skill.splits import FOLDS, Split, fold_numbers, groups_of, splits
 from yieldcast.tasks.inputs import Inputs
 from yieldcast.tasks.studies.charts import Chart
 from yieldcast.tasks.studies.options import StudyOptions
 from yieldcast.tasks.studies.result import Sheet
+from yieldcast.tasks.studies.validation import SPLITS
 
-RANDOM, HELD_OUT = "random split", "held out"
 _FEWEST_ROWS = 10
 
 
@@ -51,7 +51,7 @@ class Finding(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """Row positions: those that teach, and those of the two scores."""
+    """Row positions: those that teach, and those of the published and the held-out score."""
 
     train: NDArray[np.intp]
     random: NDArray[np.intp]
@@ -64,7 +64,7 @@ class Trial(NamedTuple):
     @property
     def splits(self) -> NDArray[np.str_]:
         """Which score each of `scored` counts in."""
-        return np.repeat([RANDOM, HELD_OUT], [len(self.random), len(self.held_out)])
+        return np.repeat(SPLITS, [len(self.random), len(self.held_out)])
 
 
 class Design(NamedTuple):
@@ -104,25 +104,24 @@ class Lab:
         """For a table with `farm, field, season`."""
         if len(units) < _FEWEST_ROWS:
             raise Skipped(f"it needs {_FEWEST_ROWS} examples, and there are {len(units)}")
-        inner = "farm" if units["farm"].nunique() >= FOLDS else "field"
+        inner = _grouping(units)
         kind = self._hold_out or inner
         held = groups_of(units, kind)
         if len(set(held)) < (2 if kind == "season" else 3):
             raise Skipped(f"there are too few {kind}s to hold any out")
-        folds = held.max() - held if kind == "season" else fold_numbers(held, seed=self.seed)
         trials: list[Trial] = []
-        for fold in np.unique(folds)[:FOLDS]:
-            rest = np.random.default_rng([self.seed, fold]).permutation(
-                np.flatnonzero(folds != fold)
-            )
+        for number, split in enumerate(_in_turn(held, kind, self.seed)):
+            rest = np.random.default_rng([self.seed, number]).permutation(split.train)
             random, train = np.split(rest, [len(rest) // FOLDS])
             if len(train) >= 2 and sum(len(t.held_out) for t in trials) < self.effort.fewest_scored:
-                trials.append(Trial(np.sort(train), np.sort(random), np.flatnonzero(folds == fold)))
+                trials.append(Trial(np.sort(train), np.sort(random), split.test))
+        if not trials:
+            raise Skipped(f"holding out a {kind} leaves too little to learn from")
         return Design(kind, groups_of(units, inner), trials)
 
     def sample(self, units: pd.DataFrame) -> pd.DataFrame:
         """As many whole farms as the effort allows."""
-        farms = groups_of(units, "farm" if units["farm"].nunique() >= FOLDS else "field")
+        farms = groups_of(units, _grouping(units))
         order = np.random.default_rng(self.seed).permutation(farms.max(initial=-1) + 1)
         enough = np.searchsorted(np.bincount(farms)[order].cumsum(), self.effort.most_samples)
         return units[np.isin(farms, order[: max(enough + 1, FOLDS)])].reset_index(drop=True)
@@ -145,3 +144,15 @@ class Lab:
         if hasattr(model, "losses_"):
             self.losses.setdefault(kind, model.losses_)
         return model
+
+
+def _grouping(units: pd.DataFrame) -> str:
+    return "farm" if units["farm"].nunique() >= FOLDS else "field"
+
+
+def _in_turn(groups: NDArray, kind: str, seed: int) -> list[Split]:
+    """A season is taught by earlier ones alone, since later rows hold its yields as history."""
+    if kind != "season":
+        return list(splits(fold_numbers(groups, seed=seed)))
+    latest = np.unique(groups)[::-1][:FOLDS]
+    return [Split(np.flatnonzero(groups < at), np.flatnonzero(groups == at)) for at in latest]

@@ -15,7 +15,6 @@ from yieldcast.tasks.studies.farm_scale.lab import Finding, Lab, Skipped
 from yieldcast.tasks.studies.result import Sheet
 
 TEN_INDICES = ("NDVI", "EVI", "NDRE", "PVR", "LSWI", "SIWSI", "NDSVI", "GRNDVI", "SIPI3", "GARI")
-_CHOSEN_WEEKS = 6
 
 
 @dataclass(frozen=True)
@@ -27,18 +26,14 @@ class Choice:
         return f"{', '.join(self.indices)} in weeks {self.weeks[0]} to {self.weeks[-1]}"
 
 
-PUBLISHED = Choice(("SIWSI", "LSWI", "NDRE", "GRNDVI"), range(19, 25))
+PUBLISHED_CHOICE = Choice(("SIWSI", "LSWI", "NDRE", "GRNDVI"), range(19, 25))
 
 
 def weekly_curves(district: District, fields: pd.DataFrame, weeks: range) -> NDArray:
     """Fields by `weeks` by BANDS, from no scene after the last of them."""
-    return district.lessons.outlook.traced(
-        [
-            (field, Cut(weeks=weeks).window(spring))
-            for (field,), spring in zip(fields["fields"], fields["spring"], strict=True)
-        ],
-        len(weeks),
-    )
+    windows = map(Cut(weeks=weeks).window, fields["spring"])
+    spans = [(field, window) for (field,), window in zip(fields["fields"], windows, strict=True)]
+    return district.lessons.outlook.traced(spans, len(weeks))
 
 
 def weekly_indices(district: District, fields: pd.DataFrame) -> pd.DataFrame:
@@ -63,7 +58,8 @@ def separation(indices: pd.DataFrame, crops: pd.Series) -> pd.DataFrame:
 
 def choose(shares: pd.DataFrame) -> Choice:
     """The run of weeks, and the indices, that part the crops best, as many as were published."""
-    count, length = len(PUBLISHED.indices), min(_CHOSEN_WEEKS, shares.shape[1])
+    count = len(PUBLISHED_CHOICE.indices)
+    length = min(len(PUBLISHED_CHOICE.weeks), shares.shape[1])
     runs = shares.T.rolling(length).mean().dropna()
     last = runs.apply(lambda run: run.nlargest(count).sum(), axis=1).idxmax()
     return Choice(tuple(runs.loc[last].nlargest(count).index), range(last - length + 1, last + 1))
@@ -77,6 +73,10 @@ def index_profiles(lab: Lab, district: District) -> Finding:
     means = indices.groupby(fields["crop"]).mean().T.stack().rename("mean").reset_index()
     shares = separation(indices, fields["crop"])
     choice, scale = choose(shares), "share of variance between crops"
+    choices = {"here": choice, "published": PUBLISHED_CHOICE}
+    rows = [(name, str(own), _mean(shares, own)) for name, own in choices.items()]
+    columns = ["choice", "indices and weeks", scale]
+    caption = "The best four indices and six weeks here, beside the published choice."
     return Finding(
         f"The crops differ most in {choice}.",
         [
@@ -91,17 +91,7 @@ def index_profiles(lab: Lab, district: District) -> Finding:
                 panel="index",
             ),
             HeatMap("index-separation", "How far each index parts the crops.", shares, scale=scale),
-            Sheet(
-                "index-choice",
-                "The best four indices and six weeks here, beside the published choice.",
-                pd.DataFrame(
-                    [
-                        (name, str(c), _mean(shares, c))
-                        for name, c in (("here", choice), ("published", PUBLISHED))
-                    ],
-                    columns=["choice", "indices and weeks", scale],
-                ),
-            ),
+            Sheet("index-choice", caption, pd.DataFrame(rows, columns=columns)),
         ],
     )
 

@@ -55,10 +55,11 @@ def _design(lab: Lab) -> Section:
             "Each model is scored twice. A fifth of the farms (or fields, or a season) is held out "
             "whole, and a random fifth of the rows that remain is set aside, as was published. The "
             "model learns from the rest, and stops early on farms of its own. Where that scores "
-            f"fewer than {effort.fewest_scored} held-out rows, further fifths take their turn.",
-            f"Networks train for at most {effort.epochs} epochs at a rate of {effort.rate}, and a "
-            f"farm's image is {effort.farm_pixels} pixels a side. The published effort, with 100 "
-            "pixels and a rate of 0.001, is --search full.",
+            f"fewer than {effort.fewest_scored} held-out rows, further fifths take their turn. "
+            "Only earlier seasons teach for a held-out season.",
+            f"Networks that see images train for at most {effort.epochs} epochs at a rate of "
+            f"{effort.rate}, and a farm's image is {effort.farm_pixels} pixels a side. The "
+            "published effort, with 100 pixels and a rate of 0.001, is --search full.",
         ],
     )
 

@@ -16,8 +16,6 @@ from yieldcast.skill.metrics import mae
 from yieldcast.tasks.studies.charts import Agreement, Bars
 from yieldcast.tasks.studies.farm_scale.district import SEASON_DAYS, District
 from yieldcast.tasks.studies.farm_scale.lab import (
-    HELD_OUT,
-    RANDOM,
     Design,
     Finding,
     Lab,
@@ -31,6 +29,7 @@ from yieldcast.tasks.studies.farm_scale.predictors import (
     weather_table,
 )
 from yieldcast.tasks.studies.result import Sheet
+from yieldcast.tasks.studies.validation import HELD_OUT, PUBLISHED, SPLITS
 
 BASELINE, DEFAULT, DENSE, HYBRID = "own mean, else the crop's", "default learner", "dense", "hybrid"
 _LATER_SEASONS = 2
@@ -84,19 +83,23 @@ class Yields:
         return Sheet(name, caption, pd.DataFrame(rows)), table
 
     def _baseline(self, trial: Trial) -> NDArray:
-        taught = self.units.iloc[trial.train]
-        usual = self.units["crop"].map(taught.groupby("crop")["observed"].mean())
-        own = self.static[OWN_MEAN].fillna(usual).fillna(taught["observed"].mean())
-        return own.to_numpy()[trial.scored]
+        own, taught = self.static[OWN_MEAN], self.units.iloc[trial.train]
+        return baseline(own, self.units["crop"], taught).to_numpy()[trial.scored]
+
+
+def baseline(own_means: pd.Series, crops: pd.Series, taught: pd.DataFrame) -> pd.Series:
+    """Each row's own mean of earlier seasons, or else its crop's mean among `taught`."""
+    usual = crops.map(taught.groupby("crop")["observed"].mean())
+    return own_means.fillna(usual).fillna(taught["observed"].mean())
 
 
 def errors(result: pd.DataFrame, design: Design) -> dict[str, float]:
     """From `row, split, observed, predicted`: MAE on each split, with an interval for held out."""
-    random, held = (result[result["split"] == split] for split in (RANDOM, HELD_OUT))
+    random, held = (result[result["split"] == split] for split in SPLITS)
     scores = bootstrap_scores(held["observed"], held["predicted"], design.groups[held["row"]])
     error, low, high = scores.loc["mae"]
     published = mae(random["observed"].to_numpy(), random["predicted"].to_numpy())
-    return {RANDOM: published, HELD_OUT: error, "low": low, "high": high}
+    return {PUBLISHED: published, HELD_OUT: error, "low": low, "high": high}
 
 
 def from_tables(lab: Lab, district: District) -> Finding:
@@ -173,10 +176,9 @@ def hybrid(
     """A maker of hybrids for `units`, and their table, with nothing from after `weeks`."""
     patches = lab.patches(units, Cut(lab.effort.farm_pixels, whole=True, weeks=weeks))
     weather = weather_table(lab.inputs, units, len(weeks), 7)
-    X = pd.concat([static_features(units, district.harvests), weather], axis=1)
-    return partial(HybridLearner, patches, lab.seed, lab.schedule), X.assign(
-        **{PATCH: range(len(X))}
-    )
+    numbers = pd.Series(range(len(units)), units.index, name=PATCH)
+    X = pd.concat([static_features(units, district.harvests), weather, numbers], axis=1)
+    return partial(HybridLearner, patches, lab.seed, lab.schedule), X
 
 
 def _less_a_season(model: Model, seasons: NDArray, trial: Trial) -> NDArray:
@@ -194,6 +196,6 @@ def _verdict(sheet: Sheet, network: str, design: Design) -> str:
 
 
 def _bars(sheet: Sheet) -> Bars:
-    rows = sheet.rows.melt("model", [RANDOM, HELD_OUT], "split", "MAE, t/ha")
+    rows = sheet.rows.melt("model", list(SPLITS), "split", "MAE, t/ha")
     caption = "Mean absolute error on the published split and held out."
     return Bars(sheet.name, caption, rows, x="model", y="MAE, t/ha", series="split")

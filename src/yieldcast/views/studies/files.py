@@ -13,7 +13,7 @@ from yieldcast.tasks.studies.charts import Chart, HeatMap
 from yieldcast.tasks.studies.result import Sheet, Study
 from yieldcast.views.exports import csv_bytes
 from yieldcast.views.pages import decimals_for, number, render_page
-from yieldcast.views.study_figures import chart_files
+from yieldcast.views.studies.figures import chart_files
 
 _OPEN_ROWS, _MOST_ROWS = 16, 80
 """A longer table starts folded, and a much longer one is left to its file."""

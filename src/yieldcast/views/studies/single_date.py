@@ -3,31 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from yieldcast.skill.bootstrap import bootstrap_scores
-from yieldcast.skill.metrics import r2, scores
 from yieldcast.tasks.studies.charts import Agreement, Bars, HeatMap, ShapSummary
-from yieldcast.tasks.studies.description import counted, statistics
 from yieldcast.tasks.studies.options import StudyOptions
 from yieldcast.tasks.studies.result import Section, Sheet, Study
 from yieldcast.tasks.studies.single_date import SingleDate
 from yieldcast.tasks.studies.validation import (
-    BASELINE_WORDS,
     BASELINES,
     HELD_OUT,
     PUBLISHED,
     SPLITS,
-    fields_of,
-    verdict,
 )
+from yieldcast.views.beeswarm import mean_shap
+from yieldcast.views.studies.describing import BASELINE_WORDS, in_words, statistics, verdict
 
 _METRICS = {"mae": "MAE", "mse": "MSE", "rmse": "RMSE", "r2": "R²", "r2_pooled": "pooled R²"}
 
 
 def single_date_report(found: SingleDate, options: StudyOptions) -> Study:
-    observed = found.samples.observed[found.predictions["row"]]
-    predictions = found.predictions.assign(observed=observed)
-    by_fold = _by_fold(predictions)
-    means = _means(by_fold, predictions)
     sections = [
         _scene(found),
         _outliers(found),
@@ -35,52 +27,28 @@ def single_date_report(found: SingleDate, options: StudyOptions) -> Study:
         _scaling(found),
         _smoter(found),
         _tuning(found, options),
-        _skill(found, predictions, by_fold, means),
+        _skill(found),
         _shap(found),
     ]
-    return Study("Single-date study", _summary(found, means, options.seed), sections, found.skipped)
+    return Study("Single-date study", _summary(found), sections, found.skipped)
 
 
-def _by_fold(predictions: pd.DataFrame) -> pd.DataFrame:
-    keys = ["split", "learner", "fold"]
-    rows = [
-        dict(
-            zip(keys, key, strict=True), rows=len(own), **scores(own["observed"], own["predicted"])
-        )
-        for key, own in predictions.groupby(keys, sort=False)
-    ]
-    return pd.DataFrame(rows)[[*keys, "rows", "mae", "mse", "rmse", "r2"]]
-
-
-def _means(by_fold: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
-    keys = ["split", "learner"]
-    pooled = {
-        key: r2(own["observed"].to_numpy(), own["predicted"].to_numpy())
-        for key, own in predictions.groupby(keys)
-    }
-    means = by_fold.groupby(keys, sort=False).mean().assign(r2_pooled=pd.Series(pooled))
-    return means.loc[list(SPLITS), list(_METRICS)]
-
-
-def _summary(found: SingleDate, means: pd.DataFrame, seed: int) -> list[str]:
-    samples, winner, pooled = found.samples, found.winner, means["r2_pooled"]
-    own = found.predictions.groupby(["split", "learner"]).get_group((HELD_OUT, winner))
-    fields = fields_of(samples.rows)[own["row"]]
-    held_out = bootstrap_scores(samples.observed[own["row"]], own["predicted"], fields, seed=seed)
+def _summary(found: SingleDate) -> list[str]:
+    samples, winner, pooled = found.samples, found.winner, found.scores["r2_pooled"]
     baseline = pooled[HELD_OUT][list(BASELINES)].max()
     said = verdict(
-        winner, pooled[PUBLISHED, winner], held_out.loc["r2"], baseline, found.hold_out.words
+        winner, pooled[PUBLISHED, winner], found.winners_r2, baseline, found.hold_out.words
     )
-    leaders = found.contributions.abs().mean().nlargest(3).index
+    leaders = mean_shap(found.contributions).index[:3]
     return [
-        f"Studied: {counted(samples)}.",
+        f"Studied: {in_words(samples)}.",
         f"As the best learner, {said}",
         f"It leans most on {', '.join(leaders)}.",
     ]
 
 
 def _scene(found: SingleDate) -> Section:
-    samples, parts = found.samples, [f"The study has {counted(found.samples)}."]
+    samples, parts = found.samples, [f"The study has {in_words(found.samples)}."]
     if len(samples) < found.available:
         parts.append(
             f"They were drawn at random from {found.available:,}; a longer --search takes more."
@@ -210,10 +178,8 @@ def _tuning(found: SingleDate, options: StudyOptions) -> Section:
     )
 
 
-def _skill(
-    found: SingleDate, predictions: pd.DataFrame, by_fold: pd.DataFrame, means: pd.DataFrame
-) -> Section:
-    samples = found.samples
+def _skill(found: SingleDate) -> Section:
+    samples, predictions, means = found.samples, found.predictions, found.scores
     side_by_side = pd.concat({s: means.loc[s].rename(columns=_METRICS) for s in SPLITS}, axis=1)
     learners = predictions[~predictions["learner"].isin(BASELINES)]
     x, y = samples.label("Observed yield"), samples.label("Predicted yield")
@@ -243,7 +209,7 @@ def _skill(
                 side_by_side.reset_index(),
             ),
             *charts,
-            Sheet("scores-by-fold", "The same scores for each fold.", by_fold),
+            Sheet("scores-by-fold", "The same scores for each fold.", found.scores_by_fold),
             Sheet(
                 "predictions",
                 "Every out-of-fold prediction.",
@@ -255,15 +221,13 @@ def _skill(
 
 def _shap(found: SingleDate) -> Section:
     values, samples = found.contributions, found.samples
-    exact = found.winner not in ("svr", "knn", "mlp", "dense")
-    sizes = values.abs().mean().sort_values(ascending=False)
     return Section(
         "8. What the best learner saw",
         [
             f"The learner with the least held-out error, {found.winner}, was fitted on all the "
-            f"rows and explained on {len(values):,} real ones, "
-            f"{'exactly' if exact else 'by sampling orders of the features'}. SHAP values say what "
-            "the model leans on, not what causes yield, and mean little where it has no skill.",
+            f"rows and explained on {len(values):,} real ones. SHAP values are exact for trees, "
+            "and otherwise sampled. They say what the model leans on, not what causes yield, and "
+            "mean little where it has no skill.",
             ShapSummary(
                 "shap",
                 "How far each feature moves a prediction on average, and for each row.",
@@ -274,7 +238,7 @@ def _shap(found: SingleDate) -> Section:
             Sheet(
                 "shap-importance",
                 "Mean absolute SHAP values.",
-                sizes.rename_axis("feature").reset_index(name="mean_abs_shap"),
+                mean_shap(values).rename_axis("feature").reset_index(name="mean_abs_shap"),
             ),
         ],
     )

@@ -21,9 +21,8 @@ from yieldcast.tasks.studies.charts import (
     Curves,
     HeatMap,
     Plot,
-    ShapSummary,
 )
-from yieldcast.views.shap_figures import shap_bars, shap_beeswarm
+from yieldcast.views.studies.shap_figures import shap_summary
 from yieldcast.views.style import INK, MUTED, PALETTE, SIGNED_SCALE, figure, render
 
 PAGE_INCHES = 7.2
@@ -91,8 +90,6 @@ def _bars(chart: Bars, drawn: Figure) -> None:
                 bar.sticky_edges.y[:] = [0]  # Or an empty bar on the tallest stack ends the axis.
             if chart.stacked:
                 stack[at] += rows[chart.y]
-            if chart.interval:
-                axes.vlines(x, *(rows[bound] for bound in chart.interval), color=INK, lw=0.9)
         axes.set_xticks(range(len(names)), map(str, names))
         if slanted:
             axes.tick_params(axis="x", labelrotation=35)
@@ -145,13 +142,7 @@ def _heat_map(chart: HeatMap, drawn: Figure) -> None:
             label.set_in_layout(False)
 
 
-@_draw.register
-def _shap_summary(chart: ShapSummary, drawn: Figure) -> None:
-    most = min(chart.rows.shape[1], 15)
-    drawn.set_figheight(max(0.27 * most + 0.8, 2))
-    bars, swarm = drawn.subplots(1, 2, width_ratios=(2, 3))
-    shap_bars(bars, chart.rows, chart.unit, most)
-    shap_beeswarm(swarm, chart.rows, chart.values, chart.unit, most)
+_draw.register(shap_summary)
 
 
 def _shape(chart: Plot) -> tuple[int, int]:

@@ -7,20 +7,18 @@ import pandas as pd
 from yieldcast.core.names import fold
 from yieldcast.imagery.series import BANDS
 from yieldcast.tasks.studies.charts import Agreement, Bars, Chart, Curves
-from yieldcast.tasks.studies.description import counted, statistics
 from yieldcast.tasks.studies.grids import MULTI_DATE_EFFORTS
 from yieldcast.tasks.studies.multi_date import GROUPS, CropModels, MultiDate
 from yieldcast.tasks.studies.options import StudyOptions
 from yieldcast.tasks.studies.result import Section, Sheet, Study
 from yieldcast.tasks.studies.validation import (
-    BASELINE_WORDS,
     BASELINES,
     HELD_OUT,
     PUBLISHED,
     SPLITS,
     fields_of,
-    verdict,
 )
+from yieldcast.views.studies.describing import BASELINE_WORDS, in_words, statistics, verdict
 
 _METRICS = {"r2": "R²", "mae": "MAE", "mape": "MAPE, %", "rmse": "RMSE"}
 _GROUP_OF = {signal: group for group, signals in GROUPS.items() for signal in signals}
@@ -49,14 +47,17 @@ def _summary(crop: CropModels) -> list[str]:
     said = verdict(
         best, published.loc[best, "value"], held.loc[best], baseline, crop.hold_out.words
     )
-    return [f"Studied: {counted(crop.samples)}.", f"{when}, {said}"]
+    return [f"Studied: {in_words(crop.samples)}.", f"{when}, {said}"]
 
 
 def _gathered(found: MultiDate, table: Callable[[CropModels], pd.DataFrame]) -> pd.DataFrame:
-    """Every crop's table in one, with the moment under the name that fits it."""
+    """Every crop's table in one."""
     joined = pd.concat({crop.crop: table(crop) for crop in found.crops}, names=["crop"])
-    named = joined.rename(columns={"moment": "dbh" if _counts_down(found) else "date"})
-    return named.reset_index("crop").reset_index(drop=True)
+    return _moment_named(joined, found).reset_index("crop").reset_index(drop=True)
+
+
+def _moment_named(table: pd.DataFrame, found: MultiDate) -> pd.DataFrame:
+    return table.rename(columns={"moment": "dbh" if _counts_down(found) else "date"})
 
 
 def _counts_down(found: MultiDate) -> bool:
@@ -84,25 +85,15 @@ def _sizes(found: MultiDate) -> list[str | Sheet]:
 
     features = found.crops[0].features.columns.unique(1)
     return [
-        f"The study has {counted(found.samples)}. Each date gives {', '.join(features)}.",
+        f"The study has {in_words(found.samples)}. Each date gives {', '.join(features)}.",
         Sheet("yields", f"{found.samples.label('Yield')} by season.", _gathered(found, by_season)),
     ]
 
 
-def _correlations(crop: CropModels) -> pd.DataFrame:
-    rows, found = crop.samples.rows, {}
-    for season, own in crop.features.astype(float).groupby(rows["season"]):
-        observed = rows.loc[own.index, "observed"]
-        varied = own.where(observed.notna() & (observed.nunique() > 1), axis=0)
-        varied = varied.loc[:, varied.nunique() > 1]
-        found[season] = varied.corrwith(observed).reindex(own.columns)
-    return pd.concat(found, names=["season", "moment", "signal"]).reset_index(name="r")
-
-
 def _description(found: MultiDate) -> Section:
-    axis, correlations = _time_axis(found), {crop: _correlations(crop) for crop in found.crops}
-    charts = []
-    for crop, table in correlations.items():
+    axis, charts = _time_axis(found), []
+    for crop in found.crops:
+        table = crop.correlations
         bands = table[table["signal"].isin(BANDS)]
         rows = (bands if len(bands) else table).rename(columns={"moment": axis, "r": "Pearson's r"})
         charts.append(
@@ -117,16 +108,13 @@ def _description(found: MultiDate) -> Section:
                 countdown=_counts_down(found),
             )
         )
+    correlations = _gathered(found, lambda crop: crop.correlations)
     described = _gathered(found, lambda crop: statistics(crop.features, ["moment", "signal"]))
     return Section(
         "3. Statistics, and correlation with yield",
         [
             *charts,
-            Sheet(
-                "correlations",
-                "Pearson's r with yield.",
-                _gathered(found, correlations.__getitem__),
-            ),
+            Sheet("correlations", "Pearson's r with yield.", correlations),
             Sheet("statistics", "Each band and index at each date.", described),
         ],
     )
@@ -181,45 +169,41 @@ def _with_intervals(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def _skill(found: MultiDate) -> Section:
-    samples = found.samples
     parts: list[str | Sheet | Chart] = [
         "The published column is a random fifth of the rows outside any held-out season, with 95% "
         "intervals from 1,000 resamplings of its rows. Rows of one field are near copies, so both "
         "the score and its interval flatter. The held-out column resamples whole fields.",
         BASELINE_WORDS,
     ]
-    x, y = samples.label("Observed yield"), samples.label("Predicted yield")
     for crop in found.crops:
-        scores, predictions = crop.scores, crop.predictions
-        held = crop.samples.rows.iloc[predictions.loc[predictions["split"] == HELD_OUT, "row"]]
-        few = len(set(fields_of(held))) < _FEW_FIELDS
-        caption = _caption(f"scores and 95% intervals, with {crop.hold_out.words}.", crop)
-        caption += f" Errors are in {samples.unit or 'the unit of the target'}."
-        caption += " So few fields are held out that their intervals are rough." if few else ""
-        named = scores.rename(columns={"moment": "dbh" if _counts_down(found) else "date"})
-        shown = _with_intervals(scores)
-        shown = shown.rename(columns={"date": "DBH"}) if _counts_down(found) else shown
-        last = predictions[predictions["moment"] == scores["moment"].iloc[-1]]
-        last = last[~last["learner"].isin(BASELINES)].sort_values(
-            ["learner", "split"], ascending=[True, False]
-        )
-        dots = {
-            "model": last["learner"] + ", " + last["split"],
-            x: crop.samples.observed[last["row"]],
-            y: last["predicted"],
-        }
-        parts += [
-            Sheet(_file("scores", crop), caption, named, shown),
-            Agreement(
-                _file("predicted", crop),
-                _caption("predicted against observed, with every date.", crop),
-                pd.DataFrame(dots),
-                x=x,
-                y=y,
-                panel="model",
-            ),
-        ]
+        parts += [_scores(crop, found), _agreement(crop)]
     return Section("6. Skill", parts)
+
+
+def _scores(crop: CropModels, found: MultiDate) -> Sheet:
+    held = crop.predictions.loc[crop.predictions["split"] == HELD_OUT, "row"]
+    caption = _caption(f"scores and 95% intervals, with {crop.hold_out.words}.", crop)
+    caption += f" Errors are in {crop.samples.unit or 'the unit of the target'}."
+    if len(set(fields_of(crop.samples.rows)[held])) < _FEW_FIELDS:
+        caption += " So few fields are held out that their intervals are rough."
+    shown = _with_intervals(crop.scores)
+    shown = shown.rename(columns={"date": "DBH"}) if _counts_down(found) else shown
+    return Sheet(_file("scores", crop), caption, _moment_named(crop.scores, found), shown)
+
+
+def _agreement(crop: CropModels) -> Agreement:
+    samples, every = crop.samples, crop.predictions
+    last = every[every["moment"] == crop.scores["moment"].iloc[-1]]
+    last = last[~last["learner"].isin(BASELINES)]
+    last = last.sort_values(["learner", "split"], ascending=[True, False])
+    x, y = samples.label("Observed yield"), samples.label("Predicted yield")
+    dots = {
+        "model": last["learner"] + ", " + last["split"],
+        x: samples.observed[last["row"]],
+        y: last["predicted"],
+    }
+    caption = _caption("predicted against observed, with every date.", crop)
+    return Agreement(_file("predicted", crop), caption, pd.DataFrame(dots), x=x, y=y, panel="model")
 
 
 def _by_group(crop: CropModels) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""The studies as reports: their words, their figures and their files."""
