@@ -75,7 +75,7 @@ def test_a_neighbours_edge_pass_and_jumps_make_no_harvest(farm):
     farm.write(records=harvest(16, 200, faults=["stray"]))
     fields = boundary(size=(90, 400)), boundary("Next", (90, 0), (90, 400))
     assert farm.found(*fields) == [("Home", 2023, None)]
-    assert "of 3,200 records lie outside their field" in farm.notices
+    assert "of 3,200 records with grain lie outside their field" in farm.notices
 
 
 def test_a_field_smaller_than_a_pixel_gets_its_log(farm):
