@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from support.studies import pixel_table
+from yieldcast.api.study import study
 from yieldcast.tasks.studies.charts import Bars, Curves, HeatMap
 from yieldcast.tasks.studies.result import Section, Sheet, Study
 from yieldcast.views.studies import figures
@@ -54,6 +55,15 @@ def test_bad_input_ends_with_a_message(arguments, message, command, tmp_path, mo
     ran = command("study", *arguments)
     assert ran.returncode == 2
     assert message in ran.stderr
+
+
+@pytest.mark.parametrize("method", ["single-date", "multi-date"])
+def test_the_full_search_takes_every_row(method):
+    table = pixel_table(("_5",), "B11_5", fields=6, pixels=90, seasons=(2022, 2023))
+    result = study(method, table, field="plot", season="harvest", search="full", learners="xgboost")
+    assert "1,080 rows" in result.summary[0]
+    if method == "multi-date":
+        assert result.tables["halving"]["rows"].max() == 540 * 4 / 5 * 2 / 3
 
 
 def one_section(*parts):

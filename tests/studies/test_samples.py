@@ -1,4 +1,5 @@
 import datetime as dt
+import shutil
 from dataclasses import replace
 
 import geopandas as gpd
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 
+from support.farms import edit_csv
 from support.studies import pixel_table
 from yieldcast.api.opening import open_inputs
 from yieldcast.core.errors import InputError
@@ -136,6 +138,19 @@ def test_a_project_gives_pixels_whose_canopy_follows_their_yield(farm):
     for samples, spectrum in ((single, single.spectra[""]), (multi, multi.spectra[50])):
         both = samples.rows.assign(canopy=spectrum["B8A"] / spectrum["B04"])
         assert both.groupby("field")[["canopy", "observed"]].corr().iloc[::2, 1].mean() > 0.4
+
+
+def test_a_partial_log_takes_its_level_from_the_fields_weighing(farm, tmp_path):
+    folder = shutil.copytree(farm.folder, tmp_path / "farm")
+    log = min((folder / "harvest").glob("2023 *"))
+    name = log.stem.removeprefix("2023 ")
+    edit_csv(log, lambda rows: rows[rows["lon"] < rows["lon"].quantile(0.4)])
+    (folder / "weighed.csv").write_text(f"field,season,yield_t_ha\n{name},2023,3")
+    with (folder / "yieldcast.toml").open("a") as file:
+        file.write('records = ["weighed.csv"]')
+    with open_inputs(folder, farm.as_of, None) as inputs:
+        yields = single_date_samples(inputs, None, None).rows.groupby("field")["observed"].mean()
+    assert yields[name] == pytest.approx(3, abs=0.5) and yields.drop(name).min() > 5
 
 
 def test_with_only_records_and_field_means_each_field_is_a_row(tmp_path):

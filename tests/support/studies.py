@@ -28,7 +28,7 @@ def pixel_table(endings=("",), driver=None, fields=24, pixels=10, seasons=(2023,
 
 
 def hurry(monkeypatch):
-    """Keep every step of the quick search, with fewer candidates and trees."""
+    """Keep every step of the quick and full searches, with fewer candidates and trees."""
     single = {
         "decision-tree": {"max_depth": [2, 8]},
         "random-forest": {"n_estimators": [4, 8]},
@@ -43,3 +43,5 @@ def hurry(monkeypatch):
     }
     monkeypatch.setitem(grids.SINGLE_DATE_EFFORTS, "quick", grids.Effort(400, single, 2))
     monkeypatch.setitem(grids.MULTI_DATE_EFFORTS, "quick", grids.Effort(500, multi, 3, sample=2))
+    for efforts, small in ((grids.SINGLE_DATE_EFFORTS, single), (grids.MULTI_DATE_EFFORTS, multi)):
+        monkeypatch.setitem(efforts, "full", efforts["full"]._replace(grids=small))

@@ -124,7 +124,7 @@ def _tuning(found: MultiDate, options: StudyOptions) -> Section:
     effort, tuning = MULTI_DATE_EFFORTS[options.search], _gathered(found, lambda crop: crop.tuning)
     best = tuning.loc[tuning["best"], ["crop", "learner", "fit", "settings"]]
     moments = ", ".join(map(str, found.crops[0].scores["moment"].unique()))
-    limits = f" A model learns from at most {effort.rows:,} rows, drawn at random."
+    rows = f"at most {effort.rows:,} rows, drawn at random" if effort.rows else "every training row"
     trees = " and ".join(
         f"{max(grid['n_estimators']):,} trees for {name}" for name, grid in effort.grids.items()
     )
@@ -135,7 +135,7 @@ def _tuning(found: MultiDate, options: StudyOptions) -> Section:
             f"{moments}. Its settings come from successive halving with three folds, on training "
             f"rows only and with every date{', in kg/ha' if found.samples.kg_ha else ''}.",
             f"This search ({options.search}) tries {effort.sample} random points of each published "
-            f"grid, with up to {trees}.{limits if effort.rows else ''}",
+            f"grid, with up to {trees}. A model learns from {rows}.",
             Sheet(
                 "best-settings",
                 "The winners on the published split. The file has any held-out fold's too.",
