@@ -17,9 +17,11 @@ from yieldcast.core.flags import Flag
 from yieldcast.simulate.farm import TINY_FARM, write_farm
 from yieldcast.views.panels.colours import Ramp
 from yieldcast.views.panels.drawing import closed_up
+from yieldcast.views.panels.drivers import drivers_of
 from yieldcast.views.panels.measures import Measure
 from yieldcast.views.panels.trust import trust_of
 from yieldcast.views.report import MOST, report_html
+from yieldcast.views.summaries import forecast_text
 
 TWO_CROPS = dataclasses.replace(TINY_FARM, crops=("wheat", "barley"), farms=2)
 
@@ -200,6 +202,24 @@ def test_a_table_s_report(tmp_path):
         500 * table["rain"][5::6].abs().mean(), rel=0.3
     )
     assert not page.all("script")
+
+
+def test_a_driver_s_dots_lie_at_their_effects_in_the_colours_of_their_values():
+    shares = pd.DataFrame({"rain": [-1.0, 0.0, 3.0], "idle": 0.0, "soil = clay": [0.5, 0, 0]})
+    found = drivers_of(shares, pd.DataFrame({"rain": [200, 300, 400]}), Measure("t/ha"))
+    rain, soil = found.leading
+    assert [(d.name, d.size) for d in found.leading] == [("rain", "1.3"), ("soil", "0.2")]
+    colours = sorted(rain.dots, key=rain.dots.get)
+    assert [rain.dots[colour] for colour in colours] == [[(0, 50)], [(25, 50)], [(100, 50)]]
+    assert colours == Ramp(0, 8, "", found.colours).css([1, 4, 7])
+    assert list(soil.dots) == [""]
+
+
+def test_the_terminal_gives_each_crop_s_total_and_explains_the_flags(result):
+    text = forecast_text(result)
+    for crop, tonnes in result.fields.groupby("crop")["production_t"].sum().items():
+        assert f"In all, {crop} 2024: {tonnes:.0f} t (90% range" in text
+    assert f"few_groups: {Flag.FEW_GROUPS.meaning}" in text
 
 
 def test_it_is_made_without_matplotlib():

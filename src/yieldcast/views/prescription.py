@@ -100,6 +100,8 @@ def prescription_text(prescription: Prescription) -> str:
     where = f"{len(others) + 1} fields" if others else first.label
     sources = sorted({source.split()[0] for source in zones["source"]})
     source = " and ".join(sources) if others else zones["source"].iloc[0]
+    seasons = zones["season"].dropna()
+    where += f", season {seasons.max()}" if seasons.nunique() == 1 else ""
     table = prescription.classes.rename(columns={"rate": unit.name if unit else "rate"})
     shown = {"area_ha": "{:,.2f}".format, "amount": "{:,.1f}".format}
     lines = [

@@ -46,7 +46,7 @@ def draw_zones(
     known = field.inside & np.isfinite(values)
     if classes == 1 or is_flat(values[known]):
         return _undivided(field, classes)
-    grid = _widened(field.grid)
+    grid = field.grid.widened(_MARGIN * PIXEL_M)
     shares = np.full(grid.shape, np.nan)
     shares[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN][known] = values[known] / values[known].mean()
     known = np.isfinite(shares)
@@ -91,13 +91,6 @@ def _undivided(field: Field, classes: int) -> list[Zone]:
     """The middle class, or the lower of two, for each part of the field."""
     parts = zip(shapely.get_parts(field.geometry), shapely.get_parts(field.outline), strict=True)
     return [Zone(part, (classes - 1) // 2, flat.area / 10_000, 1.0) for part, flat in parts]
-
-
-def _widened(grid: Grid) -> Grid:
-    reach, more = _MARGIN * PIXEL_M, 2 * _MARGIN
-    return Grid(
-        grid.epsg, grid.left - reach, grid.top + reach, grid.width + more, grid.height + more
-    )
 
 
 def _smoothed(values: NDArray, known: NDArray[np.bool_]) -> NDArray:
