@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
+from threadpoolctl import threadpool_limits
 
 from yieldcast.features.crop_curves import ever_seen
 from yieldcast.models.crop_evidence import UNKNOWN, Evidence
@@ -59,6 +60,8 @@ class Discriminant:
     def __init__(self, seed: int = 0) -> None:
         self.seed = seed
 
+    # NumPy and SciPy each have threads for linear algebra. Called in turn, they fight for cores.
+    @threadpool_limits.wrap(limits=1, user_api="blas")
     def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self:
         """Fields of one of `groups` are held out together for the calibration."""
         self._whiten, seen = Whitener.of(signals), ever_seen(signals)
