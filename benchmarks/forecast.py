@@ -2,13 +2,14 @@
 
     python -m benchmarks.forecast [FIELDS]
 
-FIELDS is the large farm's size; 530 fields are 5,000 ha, and take about 3 GB of scratch space.
+FIELDS is the large farm's size; 530 fields are 5,000 ha, and take about 6 GB of scratch space.
 """
 
+import datetime as dt
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +26,23 @@ from benchmarks.harness import (
     time_command,
 )
 from benchmarks.study_peer import TREES
+from yieldcast.api.opening import open_inputs
+from yieldcast.core.workers import CORES
+from yieldcast.features.examples import Pixels
 from yieldcast.simulate.farm import FarmPlan, write_farm
+from yieldcast.tasks.forecast.unit import Unit
 
 STUDY = "the multi-date study, scripted"
+BARE = "the bare learner's `predict`"
 BAVARIA = SHARED_DATA / "bavaria"
+_MILLION = 1_000_000
+_LOAD = """
+import gc, os; gc.disable()
+import geopandas, jinja2, numba, pandas, pyarrow.csv, pydantic, pyogrio, rasterio, tifffile, typer
+import scipy.ndimage, scipy.sparse
+numba.core.registry.cpu_target.target_context.refresh()
+os._exit(0)
+"""
 
 
 def run(fields: int = 530) -> Iterator[Comparison]:
@@ -65,6 +79,9 @@ def bavaria(folder: Path) -> Iterator[Comparison]:
     options = (BAVARIA, "--as-of", "2018-08-01", "--out", folder / "bavaria")
     peer = scripted(BAVARIA, "2018-08-01", folder / "bavaria-peer", TREES)
     yield Comparison("`run`, Bavaria", time_command(*YIELDCAST, "run", *options), STUDY, peer)
+    yield Comparison(
+        "Of that, only loading its libraries", time_command(sys.executable, "-c", _LOAD)
+    )
     yield Comparison("`run` again, nothing changed", time_command(*YIELDCAST, "run", *options))
     yield Comparison(
         "`evaluate`, Bavaria, after `run`", time_command(*YIELDCAST, "evaluate", *options)
@@ -105,18 +122,41 @@ def weekly(project: Path, day: pd.Timestamp, first: Timing) -> Iterator[Comparis
         "The weekly update: one new scene, a saved model", update, "the first run", first
     )
 
+    yield from mapping(project, later, model)
+
+
+def mapping(project: Path, day: dt.date, model: Path) -> Iterator[Comparison]:
+    """The whole job, its least possible part, and the model alone, each beside the learner."""
     shutil.rmtree(next(project.glob("out/store/cache/*/outlooks")))
     results = []
-    mapped = time_call(
-        lambda: results.append(yieldcast.forecast(project, as_of=later, model=model))
-    )
+    mapped = time_call(lambda: results.append(yieldcast.forecast(project, as_of=day, model=model)))
     pixels = round(results[0].fields["area_ha"].sum() * 100)
-    learner = results[0].forecaster.pattern.learner
-    rows = np.random.default_rng(0).standard_normal((pixels, len(learner.columns_)), np.float32)
-    table = pd.DataFrame(rows, columns=learner.columns_, copy=False)
-    bare = time_call(lambda: learner.predict(table), repeats=3)
+    within = results[0].forecaster.within
+    sample = random_pixels(within.pattern.learner.columns_, _MILLION)
+    bare = time_call(lambda: within.pattern.learner.predict(sample.features), repeats=3)
+    scaled = Timing(bare.seconds * pixels / _MILLION)
     work = f"`forecast()` with a saved model, {pixels:,} pixels, from stored imagery"
-    yield Comparison(work, mapped, "the bare learner's `predict`", bare)
+    yield Comparison(work, mapped, BARE, scaled, "peer scaled from a million")
+    floor = unpacking(project, day, results[0].units.values())
+    yield Comparison("Of that, only unpacking the stored scenes", floor, BARE, scaled)
+    ready = time_call(lambda: within.departures(sample), repeats=3)
+    yield Comparison("A saved model on a million pixels with ready features", ready, BARE, bare)
+
+
+def random_pixels(names: list[str], count: int) -> Pixels:
+    features = np.random.default_rng(0).standard_normal((count, len(names)), np.float32)
+    nothing = np.zeros(count, np.float32)
+    past = np.empty((count, 0), np.float32), np.empty((count, 0), np.int32)
+    return Pixels(np.arange(count) // 1000, names, features, nothing, nothing > 0, *past)
+
+
+def unpacking(project: Path, day: dt.date, units: Iterable[Unit]) -> Timing:
+    """As if it were shared out perfectly among the cores."""
+    with open_inputs(project, day, None) as inputs:
+        wanted = [(unit.boundary, unit.window) for unit in units]
+        inputs.imagery.fetch(wanted)
+        stacks = (inputs.imagery.stack(*pair) for pair in wanted)
+        return Timing(sum(time_call(stack.open).seconds for stack in stacks) / CORES)
 
 
 if __name__ == "__main__":

@@ -4,11 +4,16 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 YIELDCAST = (sys.executable, "-m", "yieldcast")
+
+_SAMPLE_S = 0.25
 
 # A child's peak memory starts from its parent's size, so a small process stands between.
 _LAUNCHER = """
@@ -33,14 +38,28 @@ class Comparison(NamedTuple):
 
 
 def time_command(*command: object, status: int = 0) -> Timing:
-    """Wall time and peak memory of a whole process, start-up included."""
-    ran = subprocess.run(
-        [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], capture_output=True, text=True
-    )
-    seconds, peak_kb, ended = ran.stdout.split()[-3:]
+    """Wall time, start-up included, and the peak memory of a command with all its processes."""
+    launcher, together = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)], 0
+    with subprocess.Popen(
+        launcher, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as ran:
+        while True:
+            try:
+                output, errors = ran.communicate(timeout=_SAMPLE_S)
+                break
+            except subprocess.TimeoutExpired:
+                together = max(together, _memory_under(ran.pid))
+    seconds, largest_kb, ended = output.split()[-3:]
     if int(ended) != status:
-        raise RuntimeError(f"{command} failed:\n{ran.stderr[-2000:]}")
-    return Timing(float(seconds), int(peak_kb) / 1024)
+        raise RuntimeError(f"{command} failed:\n{errors[-2000:]}")
+    return Timing(float(seconds), max(int(largest_kb) / 1024, together / 2**20))
+
+
+def _memory_under(pid: int) -> int:
+    """Bytes in memory. A library that several processes share counts for each of them."""
+    with suppress(psutil.Error):
+        return sum(child.memory_info().rss for child in psutil.Process(pid).children(True))
+    return 0
 
 
 def time_call(call: Callable[[], object], repeats: int = 1) -> Timing:

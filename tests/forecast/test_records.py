@@ -88,3 +88,12 @@ def test_field_records_teach_beside_logs(finished, farm):
     assert weighed == pytest.approx(truth.set_index("field")["yield_t_ha"].to_dict(), rel=0.01)
     assert result.forecaster.skill.hold_out == "season"
     assert set(result.fields["season"]) == {2024}
+
+
+def test_numbered_farms_are_listed_in_the_order_of_their_numbers(tmp_path, deliveries):
+    deliveries["farm"] = deliveries["farm"].str.replace("F0", "F")
+    deliveries.loc[deliveries["season"] == 2021, "production_t"] = np.nan
+    records_project(tmp_path, deliveries.drop(columns="level"))
+    result = yieldcast.run(tmp_path, as_of="2021-06-01")
+    in_order = [f"F{number}" for number in range(30)]
+    assert result.fields["farm"].tolist() == result.farms["farm"].tolist() == in_order

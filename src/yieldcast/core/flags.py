@@ -27,16 +27,16 @@ class Flag(Explained):
     )
     UNLIKE_TRAINING = (
         "unlike_training",
-        "This field looks unlike any that the model learned from. Its range is widened.",
+        "Its canopy, weather or place is unlike any that the model learned from. "
+        "Its range is widened.",
     )
     BASELINE = (
         "baseline",
-        "On held-out fields the model did not beat the usual yield, so the field's figure is the "
-        "usual yield.",
+        "On held-out data the model did not beat past yields alone, so this figure rests on them.",
     )
     NO_SKILL = (
         "no_skill",
-        "On held-out data the model did no better than the usual yield, so it is shrunk toward it.",
+        "On held-out data the model did no better than past yields alone, so it leans on them.",
     )
     ONE_SEASON = (
         "one_season",
@@ -48,8 +48,7 @@ class Flag(Explained):
     )
     FEW_GROUPS = (
         "few_groups",
-        "Fewer than five seasons, farms or fields could be held out, so the range is widened by a "
-        "stated allowance.",
+        "Fewer than five seasons, farms or fields could be held out, so the range is widened.",
     )
     UNVALIDATED = (
         "unvalidated",

@@ -11,3 +11,8 @@ def fold(text: object) -> str:
     letters = unicodedata.normalize("NFKD", str(text).casefold().translate(_WITHOUT_DECOMPOSITION))
     bare = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return re.sub(r"[\W_]+", "_", bare).strip("_")
+
+
+def natural(text: str) -> str:
+    """A key that sorts "Farm 2" before "farm 10"."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(20), text.casefold())

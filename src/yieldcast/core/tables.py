@@ -58,7 +58,7 @@ def is_prose(path: Path) -> bool:
     if path.suffix.lower() != ".txt":
         return False
     with path.open("rb") as file:
-        opening = file.read(65_536).replace(b"\0", b"")
+        opening = file.read(8192).replace(b"\0", b"")
     digits, letters, long = (
         len(re.findall(kind, opening)) for kind in (rb"\d", rb"[A-Za-z]", rb"[.,]\d{4}|\d{5}")
     )

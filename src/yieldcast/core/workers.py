@@ -27,7 +27,10 @@ _WORTH_PROCESSES_S = 3.0
 _TIMED_BATCHES = 8
 _BATCH_S, _LARGEST_BATCH = 0.1, 64
 """Brief items travel together, since each trip to another process costs a millisecond or more."""
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_WORKER_SETTINGS = {
+    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # Its own limit takes the loading of libraries for a leak.
+}
 
 Crew = tuple[Executor, int]
 """An executor, and how many batches it runs at once."""
@@ -74,7 +77,7 @@ def on_processes() -> Iterator[None]:
             from loky import ProcessPoolExecutor
 
             # Workers that a killed run leaves behind end by themselves.
-            pool = ProcessPoolExecutor(count, timeout=30, env=_ONE_THREAD)
+            pool = ProcessPoolExecutor(count, timeout=30, env=_WORKER_SETTINGS)
             stack.callback(pool.shutdown, kill_workers=True)
             crews.append((pool, count))
         return crews[0] if crews else None

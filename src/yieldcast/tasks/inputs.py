@@ -19,7 +19,6 @@ from yieldcast.harvest.project import load_harvests
 from yieldcast.harvest.records import load_records
 from yieldcast.imagery.archive import Archive
 from yieldcast.weather.archive import WeatherArchive
-from yieldcast.weather.soil import load_soil
 
 
 @dataclass(eq=False)
@@ -98,4 +97,8 @@ class Inputs:
     @cached_property
     def soil(self) -> dict[str, dict[str, Any]]:
         """By `Field.ground`, each layer as one number or as a map on the field's grid."""
-        return load_soil(self.project.soil, self.fields, self.store) if self.project.soil else {}
+        if self.project.soil is None:
+            return {}
+        from yieldcast.weather.soil import load_soil
+
+        return load_soil(self.project.soil, self.fields, self.store)

@@ -77,11 +77,14 @@ def _stories(effects: Effects, least: float) -> list[Effects]:
 
 
 def _leader(story: Effects, seen: dict[str, float], effect: float) -> str:
-    """The feature that pulls hardest the story's way; of the canopy's, one that points that way."""
+    """The feature that pulls hardest the story's way; of the canopy's, one that points that way.
 
-    def rank(feature: str) -> tuple[bool, float]:
-        pull = story[feature] * effect
-        return bool(signal_of(feature)) and pull > 0 and seen[feature] * effect > 0, pull
+    A story of the whole season is led by a mean over the season.
+    """
+
+    def rank(feature: str) -> tuple[bool, bool, float]:
+        points_that_way = bool(signal_of(feature)) and seen[feature] * effect > 0
+        return feature.endswith("@mean"), points_that_way, story[feature] * effect
 
     return max(story, key=rank)
 

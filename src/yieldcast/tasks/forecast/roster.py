@@ -11,6 +11,7 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field, FieldSeason
 from yieldcast.core.flags import Flag
 from yieldcast.core.journal import notify
+from yieldcast.core.names import natural
 from yieldcast.core.seasons import Window
 from yieldcast.tasks.forecast.claims import Claims
 from yieldcast.tasks.forecast.cropping import crop_chances
@@ -64,7 +65,8 @@ def _waiting(inputs: Inputs, measured: list[Unit], awaited: list[Unit]) -> list[
     fields += _standing(inputs, [*measured, *fields], [*measured, *listed])
     claims = Claims([*measured, *fields])
     totals = [claims.rest_of(unit) for unit in listed if not (unit.field or done.on_farm(unit))]
-    return _once_each([*fields, *filter(None, totals)])
+    waiting = _once_each([*fields, *filter(None, totals)])
+    return sorted(waiting, key=lambda unit: (natural(unit.farm), natural(unit.field)))
 
 
 def _data_test(inputs: Inputs, named: list[Unit], usual_crop: str | None) -> Callable[[int], bool]:

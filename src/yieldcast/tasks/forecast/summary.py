@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from yieldcast.core.flags import Flag, join_flags
@@ -66,6 +65,8 @@ def field_table(options: pd.DataFrame, interval: float) -> pd.DataFrame:
 
 def _quantile(crops: pd.DataFrame, share: float) -> float:
     """Of the mixture of each crop's own forecast, weighted by its probability."""
+    from scipy.optimize import brentq
+
     middle, chance = crops["predicted"].to_numpy(), crops["chance"].to_numpy()
     sd = np.maximum(crops["sd"].to_numpy(), 1e-9)
     return brentq(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from yieldcast.core.crops import crop_named
 from yieldcast.core.flags import Flag, join_flags, split_flags
-from yieldcast.core.names import fold
+from yieldcast.core.names import fold, natural
 from yieldcast.skill.intervals import PARTS, normal_reach, total_sd
 from yieldcast.tasks.forecast.claims import Claims
 from yieldcast.tasks.forecast.unit import Unit, naming_table
@@ -88,7 +88,10 @@ def totals(rows: pd.DataFrame, by: str, interval: float) -> pd.DataFrame:
     table["low_t"] = np.maximum(table["total_t"] - reach, table["measured_t"])
     table["high_t"] = table["total_t"] + reach
     table["flags"] = groups["flags"].agg(_flags)
-    return table.reset_index()[[by, *COLUMNS, "flags"]]
+    table = table.reset_index()[[by, *COLUMNS, "flags"]]
+    return table.sort_values(
+        by, key=lambda names: names.map(natural), kind="stable", ignore_index=True
+    )
 
 
 def _measured(units: Sequence[Unit]) -> pd.DataFrame:
