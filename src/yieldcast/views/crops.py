@@ -12,7 +12,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from yieldcast.core.files import write_bytes
-from yieldcast.tasks.crops.mapping import CropMap
+from yieldcast.tasks.crops.result import CropMap
 from yieldcast.views.exports import csv_bytes, write_geopackage
 from yieldcast.views.pages import render_page
 from yieldcast.views.style import PALETTE

@@ -51,10 +51,9 @@ class HybridLearner(Learner):
         )
 
     def _predict(self, X: NDArray) -> NDArray:
-        rows, size = np.arange(len(X)), self.schedule.batch
-        return self._centre + self._spread * training.outputs(
-            self._network, self._stream(X), rows, size
-        )
+        rows = np.arange(len(X))
+        scaled = training.outputs(self._network, self._stream(X), rows, self.schedule.batch)
+        return self._centre + self._spread * scaled
 
     def _contributions(self, X: NDArray) -> NDArray:
         """Against the training row of median yield. The PATCH column stands for all the imagery."""

@@ -44,9 +44,9 @@ class _Bags:
         fields = self.rows[places]
         if chance:
             fields += _NOISE * chance.standard_normal(fields.shape, np.float32)
-        targets = () if self.grown is None or self.beliefs is None else (
-            real, self.grown[rows], self.beliefs[places]
-        )  # fmt: skip
+        targets: tuple[NDArray, ...] = ()
+        if self.grown is not None and self.beliefs is not None:
+            targets = real, self.grown[rows], self.beliefs[places]
         return Batch(*(tuple(map(torch.from_numpy, side)) for side in ((fields, real), targets)))
 
 
