@@ -1,6 +1,6 @@
 """The flags that a forecast can carry, and what each means in plain words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Self
 
@@ -99,3 +99,8 @@ def join_flags(flags: Iterable[str]) -> str:
 
 def split_flags(cell: str) -> list[Flag]:
     return [Flag(value) for value in cell.split(";") if value]
+
+
+def raised(conditions: Mapping[Flag, object]) -> list[Flag]:
+    """The flags whose condition holds."""
+    return [flag for flag, holds in conditions.items() if holds]

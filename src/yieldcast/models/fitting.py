@@ -10,7 +10,7 @@ from yieldcast.features.examples import Examples
 from yieldcast.models.blend import Blend
 from yieldcast.models.forecaster import Forecaster, Skill
 from yieldcast.models.registry import learner_name, make_learner
-from yieldcast.models.trials import HeldOut, Learners, Plan, Trials
+from yieldcast.models.trials import FoldPlan, HeldOut, Learners, Trials
 from yieldcast.models.validation import validate
 from yieldcast.skill.applicability import Domain
 from yieldcast.skill.intervals import Errors
@@ -39,7 +39,7 @@ def train(
 
 
 def _forecaster(
-    trials: Trials, plan: Plan, held: HeldOut, hold_out: str, settings: ForecastSettings
+    trials: Trials, plan: FoldPlan, held: HeldOut, hold_out: str, settings: ForecastSettings
 ) -> Forecaster:
     examples, known = trials.examples, trials.examples.known
     level, blend = trials.fit(known), Blend.best(held, settings.interval)
@@ -72,7 +72,7 @@ def _familiar(trials: Trials, blend: Blend, interval: float) -> Errors:
     return Blend.weighing(held, blend.level_weight, blend.pattern_weight, interval).errors
 
 
-def _skill(trials: Trials, plan: Plan, held: HeldOut, hold_out: str, interval: float) -> Skill:
+def _skill(trials: Trials, plan: FoldPlan, held: HeldOut, hold_out: str, interval: float) -> Skill:
     units, checked = trials.examples.units, validate(trials, plan, held, interval)
     model, baseline = checked.model.units, checked.baseline.units
     tested = units.iloc[model["unit"]][["farm", "field", "season", "crop", "observed"]].assign(

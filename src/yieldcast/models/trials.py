@@ -25,7 +25,7 @@ class Learners(NamedTuple):
     pattern: Callable[[], Learner]
 
 
-class Plan(NamedTuple):
+class FoldPlan(NamedTuple):
     """Each unit's group and fold; LEFT_OUT for one that takes no part."""
 
     group: NDArray[np.intp]
@@ -39,8 +39,8 @@ class Plan(NamedTuple):
     def folds(self) -> NDArray[np.intp]:
         return np.unique(self.fold[self.within])
 
-    def without(self, fold: int) -> "Plan":
-        return Plan(self.group, np.where(self.fold == fold, LEFT_OUT, self.fold))
+    def without(self, fold: int) -> "FoldPlan":
+        return FoldPlan(self.group, np.where(self.fold == fold, LEFT_OUT, self.fold))
 
 
 class HeldOut(NamedTuple):
@@ -86,13 +86,13 @@ class Trials:
             pattern = PatternModel.fit(pixels, usual, crops.scale(usual), self.learners.pattern())
         return LevelModel.fit(examples, train, crops, pattern, self.learners.level())
 
-    def plan(self, within: Mask, hold_out: str) -> Plan:
-        plan = Plan(*np.full((2, len(within)), LEFT_OUT))
+    def plan(self, within: Mask, hold_out: str) -> FoldPlan:
+        plan = FoldPlan(*np.full((2, len(within)), LEFT_OUT))
         plan.group[within] = groups_of(self.examples.units[within], hold_out)
         plan.fold[within] = fold_numbers(plan.group[within], seed=self.seed)
         return plan
 
-    def out_of_fold(self, plan: Plan) -> HeldOut:
+    def out_of_fold(self, plan: FoldPlan) -> HeldOut:
         """Each of the plan's folds as predicted from its other folds.
 
         A unit whose crop has no relative on the training side gets no forecast, and is left out.

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.models.blend import Blend
-from yieldcast.models.trials import HeldOut, Plan, Trials
+from yieldcast.models.trials import FoldPlan, HeldOut, Trials
 from yieldcast.skill.intervals import Allowance, normal_reach
 from yieldcast.skill.metrics import coverage, r2, scores
 from yieldcast.skill.splits import strictest_hold_out
@@ -29,7 +29,7 @@ class Validation(NamedTuple):
         )
 
 
-def validate(trials: Trials, plan: Plan, held: HeldOut, interval: float) -> Validation:
+def validate(trials: Trials, plan: FoldPlan, held: HeldOut, interval: float) -> Validation:
     """Blend and calibrate each fold of `held` by trials among the other folds only."""
     model, baseline, seasons = [], [], trials.examples.facts["season"]
     for fold in np.unique(plan.fold[held.units["unit"]]):
@@ -42,7 +42,7 @@ def validate(trials: Trials, plan: Plan, held: HeldOut, interval: float) -> Vali
     return Validation(HeldOut.stacked(model), HeldOut.stacked(baseline))
 
 
-def _blends(trials: Trials, plan: Plan, interval: float) -> tuple[Blend, Blend]:
+def _blends(trials: Trials, plan: FoldPlan, interval: float) -> tuple[Blend, Blend]:
     """The best blend and the plain baseline. A lone fold is split again to find them."""
     if len(plan.folds) == 1:
         units = trials.examples.units[plan.within]

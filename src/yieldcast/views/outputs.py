@@ -6,7 +6,8 @@ from pathlib import Path
 from yieldcast.core.digest import digest
 from yieldcast.core.journal import track
 from yieldcast.core.workers import each
-from yieldcast.tasks.forecast.result import FieldMap, Forecast
+from yieldcast.tasks.forecast.field_map import FieldMap
+from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
 from yieldcast.views.exports import csv_bytes, geotiff_bytes
 from yieldcast.views.publishing import publish

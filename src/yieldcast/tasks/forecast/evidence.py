@@ -15,7 +15,7 @@ from yieldcast.features.canopy import level_features, level_names
 from yieldcast.features.examples import Examples
 from yieldcast.tasks.forecast.context import PLACE, Context
 from yieldcast.tasks.forecast.lineage import Lineage
-from yieldcast.tasks.forecast.sighting import Sighting, Survey, pixels_of, sight
+from yieldcast.tasks.forecast.sighting import Sighting, SightingJob, pixels_of, sight
 from yieldcast.tasks.forecast.unit import Unit, unit_table
 from yieldcast.tasks.inputs import Inputs
 
@@ -61,12 +61,12 @@ class Evidence:
         return max(views, default=0)
 
     def key(self, row: int, field: Field, until: dt.date) -> str:
-        """Changes whenever a survey of the unit's `field`, as far as `until`, would."""
+        """Changes whenever a sighting of the unit's `field`, as far as `until`, would."""
         unit, imagery = self.units[row], self.inputs.imagery
         scenes = imagery and imagery.key(field, unit.window.until(until))
         return digest(self._ground_keys[row], field.ground, unit.window, scenes)
 
-    def survey(self, row: int, field: Field, most_pixels: int | None) -> Survey:
+    def sighting_job(self, row: int, field: Field, most_pixels: int | None) -> SightingJob:
         """Of every pixel; or, to learn from, of a sample of those with a yield."""
         unit, imagery = self.units[row], self.inputs.imagery
         region = unit.pixels_of(field)
@@ -75,7 +75,7 @@ class Evidence:
         if most_pixels is not None:
             yields = unit.harvest.load_map().ravel() if unit.harvest else yields
             cells = _spread(np.flatnonzero(np.isfinite(yields) & region.ravel()), most_pixels)
-        return Survey(
+        return SightingJob(
             field,
             imagery.stack(field, unit.window) if imagery else None,
             region,
@@ -141,18 +141,18 @@ class Evidence:
             for field, _ in unit.ground:
                 most = self._most_pixels if unit.harvest else 0
                 keys[row, field] = key = digest(self.key(row, field, unit.window.end), most)
-                jobs[key] = partial(self.survey, row, field, most)
+                jobs[key] = partial(self.sighting_job, row, field, most)
         shelf = self.inputs.store.cache("sightings")
         shelf.fill(jobs, sight, "Measuring past canopies")
         return {
             row: [
-                self.placed(row, Sighting.restore(shelf.get(keys[row, field])))
+                self._placed(row, Sighting.restore(shelf.get(keys[row, field])))
                 for field, _ in self.units[row].ground
             ]
             for row in self.teachers
         }
 
-    def placed(self, row: int, sighting: Sighting) -> Sighting:
+    def _placed(self, row: int, sighting: Sighting) -> Sighting:
         """With `past_unit` as rows here. It is stored as places in the unit's own sources."""
         rows = np.array([*self.lineage.sources(row), -1], np.int32)
         return dataclasses.replace(sighting, past_unit=rows[sighting.past_unit])

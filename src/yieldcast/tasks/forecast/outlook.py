@@ -12,15 +12,15 @@ from yieldcast.features.canopy import level_features, relative_canopy
 from yieldcast.features.examples import Pixels
 from yieldcast.features.topics import TOPICS, topic_of
 from yieldcast.models.forecaster import Within
-from yieldcast.tasks.forecast.sighting import Sighting, Survey, pixels_of
+from yieldcast.tasks.forecast.sighting import Sighting, SightingJob, pixels_of
 from yieldcast.weather.quantities import day_number
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
-    """A survey of every pixel, and the model to see it with, if there is one."""
+class OutlookJob:
+    """Every pixel of a field, and the model to see it with, if there is one."""
 
-    survey: Survey
+    field: SightingJob
     window: Window
     horizon: int
     cut: dt.date
@@ -45,8 +45,8 @@ class Outlook:
     """The place in TOPICS of what moves each pixel most; -1 where nothing was learned."""
 
 
-def look(job: Look) -> dict[str, Any]:
-    sighting = Sighting.of(job.survey)
+def look(job: OutlookJob) -> dict[str, Any]:
+    sighting = Sighting.of(job.field)
     profile = sighting.profile
     pixels = pixels_of({0: (sighting, job.window, job.cut)}, job.horizon)
     if not sighting.per_pixel:
@@ -62,7 +62,7 @@ def look(job: Look) -> dict[str, Any]:
         profile.days[clear],
         profile.means[clear, 0],
         sighting.per_pixel,
-        job.survey.cells,
+        job.field.cells,
         departures.astype(np.float32),
         pixels.at_edge,
         driver.astype(np.int8),

@@ -6,20 +6,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.fields import Field
 from yieldcast.core.files import safe_name
-from yieldcast.core.grid import Grid
 from yieldcast.core.journal import Notice
 from yieldcast.core.seasons import Window
 from yieldcast.models.forecaster import Forecaster
-from yieldcast.skill.intervals import Allowance, normal_reach
+from yieldcast.tasks.forecast.field_map import FieldMap, field_map
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.outlook import Outlook
 from yieldcast.tasks.forecast.prediction import Predictions
@@ -30,22 +27,6 @@ from yieldcast.tasks.forecast.unit import Unit, commonest_window
 
 if TYPE_CHECKING:
     import xarray
-
-
-class FieldMap(NamedTuple):
-    """Layers on the field's grid, NaN outside it."""
-
-    grid: Grid
-    bands: dict[str, NDArray[np.float32]]
-    """`yield`, `low` and `high`."""
-    relative: bool
-    """True where nothing gives the yield a scale: then the field's mean is 1, not t/ha."""
-    driver: NDArray[np.int8]
-    """The place in `features.topics.TOPICS` of what moves each pixel most, or -1."""
-
-    @property
-    def unit(self) -> str:
-        return "share of the field's mean" if self.relative else "t/ha"
 
 
 @dataclass(eq=False, repr=False)
@@ -149,28 +130,11 @@ class Forecast:
         seen, field = self.outlook(row), self.units[row].boundary
         if seen is None or field is None:
             return None
-        facts, reach = self.details.loc[row], normal_reach(self.model.interval)
-        relative = bool(np.isnan(facts["yield_t_ha"]))
-        mean, scale = (1.0, 1.0) if relative else (facts["yield_t_ha"], facts["scale"])
-        values = np.maximum(mean + scale * seen.departures, 0)
-        values *= mean / max(values.mean(), 1e-9)  # Clipping at zero must not add tonnes.
-        if relative:
-            added = np.full(len(values), reach * Allowance.FINER_SCALE)
-        else:
-            added = reach * np.where(seen.at_edge, facts["sd_edge_pixel"], facts["sd_inner_pixel"])
-        below, above = (
-            np.hypot(0 if relative else facts[arm], added) for arm in ("below", "above")
-        )
-        bands = {"yield": values, "low": np.maximum(values - below, 0), "high": values + above}
-        return FieldMap(
-            field.grid,
-            {
-                name: field.grid.paint(seen.cells, band.astype(np.float32), np.nan)
-                for name, band in bands.items()
-            },
-            relative,
-            field.grid.paint(seen.cells, seen.driver, -1),
-        )
+        return field_map(field.grid, seen, self._facts[row], self.model.interval)
+
+    @cached_property
+    def _facts(self) -> dict[int, dict[str, Any]]:
+        return self.details.to_dict("index")
 
     @cached_property
     def map_names(self) -> dict[int, str]:

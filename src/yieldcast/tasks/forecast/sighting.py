@@ -20,7 +20,7 @@ _EDGE_M = 15
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class SightingJob:
     """What to look at: a region of a field, and within it the pixels at the flat `cells`."""
 
     field: Field
@@ -35,7 +35,7 @@ class Survey:
 
 @dataclass(frozen=True, eq=False)
 class Sighting:
-    """What a survey found. Features at any horizon come from it without the imagery."""
+    """A field-season as seen. Features at any horizon come from it, without the imagery."""
 
     profile: Profile
     per_pixel: bool
@@ -46,17 +46,17 @@ class Sighting:
     past_unit: NDArray[np.int32]
 
     @classmethod
-    def of(cls, survey: Survey) -> Self:
-        field, cells = survey.field, survey.cells
-        series = survey.stack.open() if survey.stack else None
+    def of(cls, job: SightingJob) -> Self:
+        field, cells = job.field, job.cells
+        series = job.stack.open() if job.stack else None
         return cls(
-            profile(series, survey.region, cells) if series else empty_profile(len(cells)),
+            profile(series, job.region, cells) if series else empty_profile(len(cells)),
             series is None or series.per_pixel,
             field.edge_m(cells),
-            survey.observed,
-            {name: layer.ravel()[cells] for name, layer in survey.soil.items()},
-            survey.past,
-            survey.past_unit,
+            job.observed,
+            {name: layer.ravel()[cells] for name, layer in job.soil.items()},
+            job.past,
+            job.past_unit,
         )
 
     def state(self) -> dict[str, Any]:
@@ -69,8 +69,8 @@ class Sighting:
         return cls(Profile(**state.pop("profile")), **state)
 
 
-def sight(survey: Survey) -> dict[str, Any]:
-    return Sighting.of(survey).state()
+def sight(job: SightingJob) -> dict[str, Any]:
+    return Sighting.of(job).state()
 
 
 def pixels_of(sightings: dict[int, tuple[Sighting, Window, dt.date]], horizon: int) -> Pixels:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from yieldcast.core.flags import Flag, join_flags
+from yieldcast.core.flags import Flag, join_flags, raised
 from yieldcast.skill.intervals import PARTS, normal_reach
 from yieldcast.tasks.forecast.unit import Unit, naming_table
 
@@ -35,7 +35,7 @@ def option_table(targets: Sequence[Sequence[Unit]], predicted: pd.DataFrame) -> 
     table = facts.join(predicted)
     table["flags"] = [
         join_flags(
-            [*flags, *unit.flags, *[Flag.UNKNOWN_CROP] * bool(unit.ground and not unit.crop)]
+            [*flags, *unit.flags, *raised({Flag.UNKNOWN_CROP: unit.ground and not unit.crop})]
         )
         for flags, (_, unit) in zip(predicted["flags"], options, strict=True)
     ]

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from yieldcast.core.arrays import Arrays
 from yieldcast.core.dates import FIRST_YEAR, LAST_YEAR
 from yieldcast.core.errors import InputError
-from yieldcast.core.flags import Flag, join_flags
+from yieldcast.core.flags import Flag, join_flags, raised
 from yieldcast.core.journal import Notice, collecting, notify
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.table import Table
@@ -147,7 +147,7 @@ def _predict(grouping: Grouping, model: Model, rows: np.ndarray) -> pd.DataFrame
     units, members = np.unique(grouping.unit[rows], return_inverse=True)
     level = forecaster.predict(grouping.examples, units)
     level["flags"] = [
-        join_flags([*flags, *[Flag.UNVALIDATED] * bool(np.isnan(predicted))])
+        join_flags([*flags, *raised({Flag.UNVALIDATED: np.isnan(predicted)})])
         for flags, predicted in zip(level["flags"], level["predicted"], strict=True)
     ]
     level = level.iloc[members].set_axis(rows)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from yieldcast.core.fields import Field
 from yieldcast.features.topics import TOPICS
-from yieldcast.tasks.forecast.result import FieldMap
+from yieldcast.tasks.forecast.field_map import FieldMap
 from yieldcast.views.panels.colours import PURPLES, Key, Ramp
 from yieldcast.views.panels.drawing import Ruler, ruler, svg_paths
 from yieldcast.views.panels.measures import Measure
