@@ -3,7 +3,7 @@ import datetime as dt
 import numpy as np
 import pytest
 
-from yieldcast.features.crop_curves import Tally
+from yieldcast.features.crop_curves import PixelSums
 from yieldcast.imagery.series import BANDS, Series
 
 FIRST, INSIDE = dt.date(2023, 4, 1), np.ones((2, 2), bool)
@@ -18,7 +18,7 @@ def scenes(count):
 
 
 def curves(count, day):
-    return Tally.of(scenes(count), INSIDE).curves(FIRST + dt.timedelta(day), weeks=2)
+    return PixelSums.of(scenes(count), INSIDE).curves(FIRST + dt.timedelta(day), weeks=2)
 
 
 def test_a_later_scene_clears_a_pixel_only_from_its_own_day_on():

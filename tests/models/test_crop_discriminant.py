@@ -2,13 +2,15 @@ import numpy as np
 import pytest
 
 from yieldcast.models.crop_discriminant import Discriminant
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.skill.classes import class_scores
 
 
 def one_farm(areas, declared, labels=None):
     labels = np.array(labels or [UNKNOWN] * len(areas))
-    return Evidence(labels, np.zeros(len(areas), int), np.array(areas, float), np.array([declared]))
+    return CropEvidence(
+        labels, np.zeros(len(areas), int), np.array(areas, float), np.array([declared])
+    )
 
 
 def test_areas_alone_can_say_which_field_is_which():
@@ -36,9 +38,9 @@ def test_it_nears_the_best_possible_and_is_calibrated(kind):
     declared *= rng.lognormal(0, 0.15, declared.shape)
     if kind == "sets":
         declared[declared > 0] = np.nan
-    evidence = Evidence(np.full(400, UNKNOWN), farms, areas, declared)
+    evidence = CropEvidence(np.full(400, UNKNOWN), farms, areas, declared)
     if kind == "labels":
-        evidence = Evidence.of_labels(truth[:400], 4)
+        evidence = CropEvidence.of_labels(truth[:400], 4)
 
     model = Discriminant().fit(signals[:400], evidence, farms)
     scores = class_scores(truth[400:], model.probabilities(signals[400:]))
@@ -52,7 +54,7 @@ def test_it_nears_the_best_possible_and_is_calibrated(kind):
 def test_what_imagery_cannot_tell_gets_the_usual_shares():
     rng = np.random.default_rng(0)
     noise, labels = rng.normal(size=(400, 8, 5)).astype(np.float32), np.arange(200) % 4 // 3
-    model = Discriminant().fit(noise[:200], Evidence.of_labels(labels, 2), np.arange(200))
+    model = Discriminant().fit(noise[:200], CropEvidence.of_labels(labels, 2), np.arange(200))
     noise[200] = np.nan
     chances = model.probabilities(noise[200:])[:, 0]
     assert chances[0] == pytest.approx(0.75, abs=0.01)

@@ -11,7 +11,7 @@ import torch
 from yieldcast.core.packing import pack, unpack
 from yieldcast.core.store import Store
 from yieldcast.features.patches import STEP, Cut, Patch, Patches
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.models.networks import shapes, training
 from yieldcast.models.networks.dense import DenseLearner, Rows, absolute_error
 from yieldcast.models.networks.images import PATCH, CropNetwork, HybridLearner
@@ -90,7 +90,7 @@ def test_attention_names_the_field_in_the_binary_form():
     signals = (rng.normal(size=(700, 3, 2)) + 3 * rye[:, None, None]).astype(np.float32)
     has_rye = rye.reshape(100, 7).any(axis=1)
     declared = np.where(np.column_stack([np.ones(100), has_rye]), np.nan, 0)
-    evidence = Evidence(np.full(700, UNKNOWN), bags, np.ones(700), declared).take(slice(490))
+    evidence = CropEvidence(np.full(700, UNKNOWN), bags, np.ones(700), declared).take(slice(490))
     model = stored(
         AttentionMIL(guided=False, epochs=40).fit(signals[:490], evidence, bags[:490]),
         AttentionMIL(),

@@ -100,8 +100,11 @@ def _in_order(work: Callable[[T], R], items: Iterable[T], threads: int, total: i
     remaining, pace = iter(items), _Pace(total, warm_up=3 * threads)
     with ExitStack() as stack:
         # On small matrices, more threads for linear algebra only wait, and spin as they do.
-        stack.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-        own = stack.enter_context(ThreadPoolExecutor(threads)), threads
+        pools = ThreadpoolController()
+        stack.enter_context(pools.limit(limits=1, user_api="blas"))
+        # OpenMP's limit is each thread's own. An item that is alone may have all the cores.
+        limit = functools.partial(pools.limit, limits=None if total == 1 else 1, user_api="openmp")
+        own = stack.enter_context(ThreadPoolExecutor(threads, initializer=limit)), threads
         stack.callback(lambda: [future.cancel() for future in waiting])
         for first in remaining:
             crew = hire(threads, pace.seconds_left) if hire else None
@@ -147,8 +150,3 @@ class _Pace:
             return 0.0
         (began, sent_then), (ended, sent) = self._marks[0], self._marks[-1]
         return (ended - began) / (sent - sent_then)
-
-
-@functools.cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()

@@ -19,7 +19,7 @@ _DARKEST = 0.01
 """Added before the logarithm, so that the noise of dark bands is not blown up."""
 
 
-class Tally(NamedTuple):
+class PixelSums(NamedTuple):
     """A field's pixels added up, with a row for each scene and day on which some were doubted.
 
     It is small, and gives the curves at every point of the season without looking past it.

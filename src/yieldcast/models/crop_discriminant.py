@@ -15,7 +15,7 @@ from scipy.special import softmax
 from threadpoolctl import threadpool_limits
 
 from yieldcast.features.crop_curves import ever_seen
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.skill.splits import fold_numbers, splits
 
 _SHRINKAGE = 0.6
@@ -62,7 +62,7 @@ class Discriminant:
 
     # NumPy and SciPy each have threads for linear algebra. Called in turn, they fight for cores.
     @threadpool_limits.wrap(limits=1, user_api="blas")
-    def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self:
+    def fit(self, signals: NDArray, evidence: CropEvidence, groups: NDArray) -> Self:
         """Fields of one of `groups` are held out together for the calibration."""
         self._whiten, seen = Whitener.of(signals), ever_seen(signals)
         rows = self._whiten(signals)

@@ -19,7 +19,7 @@ _PASSES = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class CropEvidence:
     """Crops are numbered from 0. A *bag* is one farm's fields in one season."""
 
     labels: NDArray[np.intp]
@@ -32,7 +32,7 @@ class Evidence:
     """Bags by crops, in hectares: 0 if not declared, NaN if declared with no area."""
 
     @classmethod
-    def of_labels(cls, labels: NDArray, crops: int) -> "Evidence":
+    def of_labels(cls, labels: NDArray, crops: int) -> "CropEvidence":
         return cls(
             labels, np.full(len(labels), UNKNOWN), np.ones(len(labels)), np.zeros((0, crops))
         )
@@ -51,9 +51,9 @@ class Evidence:
         used = self.declared[self.bags[self.bags != UNKNOWN]]
         return bool((self.labels == UNKNOWN).all() and not (used > 0).any())
 
-    def take(self, rows: NDArray) -> "Evidence":
+    def take(self, rows: NDArray) -> "CropEvidence":
         """Of these fields alone. Keep bags whole, or their declarations no longer hold."""
-        return Evidence(self.labels[rows], self.bags[rows], self.areas[rows], self.declared)
+        return CropEvidence(self.labels[rows], self.bags[rows], self.areas[rows], self.declared)
 
     def bag_totals(self, values: NDArray) -> NDArray[np.float64]:
         """Fields by crops, added up to bags by crops."""

@@ -15,7 +15,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from yieldcast.core.errors import InputError
 from yieldcast.features.crop_curves import ever_seen
 from yieldcast.models.crop_discriminant import Discriminant, Whitener, inverse_temperature
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.models.networks import training
 from yieldcast.models.networks.shapes import GatedAttention
 from yieldcast.models.networks.training import Batch, Checkpoint, Schedule
@@ -66,7 +66,7 @@ class AttentionMIL:
     def __init__(self, seed: int = 0, guided: bool = True, epochs: int = 150) -> None:
         self.seed, self.guided, self.epochs = seed, guided, epochs
 
-    def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self:
+    def fit(self, signals: NDArray, evidence: CropEvidence, groups: NDArray) -> Self:
         members = _members(evidence.bags)
         if len(members) < 2:
             raise InputError("Attention MIL needs the crops of at least two farms to learn from.")
@@ -156,7 +156,7 @@ def _members(bags: NDArray) -> list[NDArray]:
     return list(pd.Series(bags).groupby(_numbered(bags)).indices.values())
 
 
-def _grown(evidence: Evidence, field: int) -> NDArray[np.bool_]:
+def _grown(evidence: CropEvidence, field: int) -> NDArray[np.bool_]:
     bag = evidence.bags[field]
     if bag == UNKNOWN:
         return np.arange(evidence.crops) == evidence.labels[field]

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from yieldcast.core.journal import notify
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.skill.classes import class_scores, confusion, reliability
 from yieldcast.skill.splits import splits
 from yieldcast.tasks.crops.classify import Course
@@ -18,7 +18,7 @@ _SURE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class CropSkill:
     """How a classifier did on fields that it never learned from."""
 
     held_out: str
@@ -32,7 +32,7 @@ class HeldOut:
     reliability: pd.DataFrame | None
 
 
-def held_out_skill(course: Course) -> HeldOut | None:
+def held_out_skill(course: Course) -> CropSkill | None:
     if course.held_out is None:
         notify("scores", "there is too little to hold any out, so the crop map is untested.")
         return None
@@ -45,7 +45,7 @@ def held_out_skill(course: Course) -> HeldOut | None:
         by_labels = class_scores(truth, probabilities[labelled]) if len(truth) else {}
         scores[name] = by_labels | _agreement(stated, probabilities.argmax(axis=1))
     counts = confusion(truth, course.held_out[labelled].argmax(axis=1), len(crops))
-    return HeldOut(
+    return CropSkill(
         held_out=kind,
         folds=len(set(folds)),
         fields=len(truth) or len(folds),
@@ -90,7 +90,7 @@ def _usual_shares(course: Course, folds: NDArray) -> NDArray[np.float64]:
     return shares
 
 
-def _agreement(stated: Evidence, named: NDArray) -> dict[str, float]:
+def _agreement(stated: CropEvidence, named: NDArray) -> dict[str, float]:
     """Scores that need no labels: against declared areas, or failing those, declared crops."""
     bags = np.unique(stated.bags[stated.bags != UNKNOWN])
     found = stated.bag_totals(np.eye(stated.crops)[named] * stated.areas[:, None])[bags]

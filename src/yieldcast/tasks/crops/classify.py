@@ -14,15 +14,15 @@ from yieldcast.core.shelf import Shelf
 from yieldcast.features.crop_curves import bands_present, crop_signals, ever_seen
 from yieldcast.models import deep
 from yieldcast.models.crop_discriminant import Discriminant
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.skill.splits import splits
+from yieldcast.tasks.crops.imagery import FieldInSeason
 from yieldcast.tasks.crops.lessons import Lessons, crop_settings, gather_lessons
-from yieldcast.tasks.crops.outlook import FieldInSeason
 from yieldcast.tasks.inputs import Inputs
 
 
 class Classifier(Protocol):
-    def fit(self, signals: NDArray, evidence: Evidence, groups: NDArray) -> Self: ...
+    def fit(self, signals: NDArray, evidence: CropEvidence, groups: NDArray) -> Self: ...
 
     def probabilities(self, signals: NDArray) -> NDArray: ...
 
@@ -35,9 +35,9 @@ class Course:
         self._seed, self._shelf = inputs.project.forecast.seed, inputs.store.cache("crops")
         self.evidence = lessons.evidence(self._settings.learn_from)
         self.matches = self._settings.match_areas
-        outlook, seasons = lessons.outlook, lessons.units["season"]
-        horizons = seasons.map({s: outlook.horizon(s) for s in seasons.unique()}).to_numpy()
-        self.horizon = int(max(outlook.seen_to(season), horizons[self.evidence.teaches].min()))
+        imagery, seasons = lessons.imagery, lessons.units["season"]
+        horizons = seasons.map({s: imagery.horizon(s) for s in seasons.unique()}).to_numpy()
+        self.horizon = int(max(imagery.seen_to(season), horizons[self.evidence.teaches].min()))
         self.rows = np.flatnonzero(self.evidence.teaches & (horizons <= self.horizon))
         """The rows of the lessons that teach."""
 
@@ -76,7 +76,7 @@ class Course:
             result[taught] = judged[place[taught]]
         if not taught.all():
             others = [pair for pair, done in zip(wanted, taught, strict=True) if not done]
-            result[~taught] = self._predict(self.lessons.outlook.curves(others, self.horizon))
+            result[~taught] = self._predict(self.lessons.imagery.curves(others, self.horizon))
         return result
 
     def attention(self) -> NDArray[np.float64] | None:
@@ -89,11 +89,11 @@ class Course:
         )
 
     def seen(self, wanted: Sequence[FieldInSeason]) -> NDArray[np.bool_]:
-        return ever_seen(self.lessons.outlook.curves(wanted, self.horizon))
+        return ever_seen(self.lessons.imagery.curves(wanted, self.horizon))
 
     @cached_property
     def _curves(self) -> NDArray[np.float32]:
-        return self.lessons.outlook.curves(self.lessons.take(self.rows), self.horizon)
+        return self.lessons.imagery.curves(self.lessons.take(self.rows), self.horizon)
 
     @cached_property
     def _signals(self) -> NDArray[np.float32]:

@@ -16,9 +16,9 @@ from yieldcast.core.fields import Field
 from yieldcast.core.journal import notify
 from yieldcast.core.settings.crops import CropSettings
 from yieldcast.harvest.labels import loose_name
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.skill.splits import fold_numbers
-from yieldcast.tasks.crops.outlook import FieldInSeason, Outlook
+from yieldcast.tasks.crops.imagery import CropImagery, FieldInSeason
 from yieldcast.tasks.inputs import Inputs
 
 _FEWEST_FARMS = 3
@@ -33,15 +33,15 @@ class Lessons:
     fields: list[Field]
     units: pd.DataFrame
     """`farm, field, season, fold`."""
-    stated: Evidence
+    stated: CropEvidence
     """All that the project says, whether or not it is to teach."""
-    outlook: Outlook
+    imagery: CropImagery
 
     def take(self, rows: NDArray) -> list[FieldInSeason]:
         seasons = self.units["season"].to_numpy()
         return [(self.fields[row], int(seasons[row])) for row in rows]
 
-    def evidence(self, learn_from: str) -> Evidence:
+    def evidence(self, learn_from: str) -> CropEvidence:
         """The part of what is stated that is to teach."""
         stated, nothing = self.stated, np.full(len(self.fields), UNKNOWN)
         if learn_from == "all":
@@ -60,7 +60,9 @@ class Lessons:
             return "farm", farms.to_numpy()
         return "field", units.groupby(["farm", "field"]).ngroup().to_numpy()
 
-    def folds(self, rows: NDArray, evidence: Evidence, seed: int) -> tuple[str, NDArray[np.intp]]:
+    def folds(
+        self, rows: NDArray, evidence: CropEvidence, seed: int
+    ) -> tuple[str, NDArray[np.intp]]:
         """The kind of hold-out and a fold for each of `rows`; the labels' own where they serve."""
         kind, groups = self.groups(rows)
         bags = evidence.bags[rows]
@@ -90,10 +92,10 @@ def gather_lessons(inputs: Inputs) -> Lessons | None:
     classes = _Classes([*given.values(), *declarations["crop"]], logged.values())
     if not (fields and classes.names):
         return None
-    outlook = Outlook(inputs, inputs.imagery, classes.names)
-    latest = outlook.latest_season()
+    imagery = CropImagery(inputs, inputs.imagery, classes.names)
+    latest = imagery.latest_season()
     named = {*(f.season for f in fields), *declarations["season"], *(s for *_, s in logged), latest}
-    seasons = [int(season) for season in sorted(filter(None, named)) if outlook.last_day(season)]
+    seasons = [int(season) for season in sorted(filter(None, named)) if imagery.last_day(season)]
     rows = [(field, season) for season in seasons for field in inputs.fields_in(season)]
     units = pd.DataFrame(
         [(field.farm, field.name, season, inputs.folds[field]) for field, season in rows],
@@ -109,8 +111,8 @@ def gather_lessons(inputs: Inputs) -> Lessons | None:
     labels = np.array([classes.number(crop) if crop else UNKNOWN for crop in crops], np.intp)
     bags, declared = _bags(units, declarations, classes, fields)
     areas = np.array([field.area_ha for field, _ in rows])
-    stated = Evidence(labels, bags, areas, declared)
-    return Lessons(classes.names, [field for field, _ in rows], units, stated, outlook)
+    stated = CropEvidence(labels, bags, areas, declared)
+    return Lessons(classes.names, [field for field, _ in rows], units, stated, imagery)
 
 
 def _harvested_crops(inputs: Inputs) -> dict[tuple[str, str, int], str]:

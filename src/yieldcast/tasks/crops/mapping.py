@@ -118,7 +118,7 @@ def _method(course: Course) -> dict[str, Any]:
         "classifier": course.classifier,
         "learned_from": [kind for kind, used in kinds.items() if used],
         "teaching_fields": len(course.rows),
-        "imagery_until": str(course.lessons.outlook.window(course.season).day_at(course.horizon)),
+        "imagery_until": str(course.lessons.imagery.window(course.season).day_at(course.horizon)),
         "matched_to_declarations": course.matches,
     }
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import Notice
-from yieldcast.tasks.crops.checks import HeldOut
+from yieldcast.tasks.crops.checks import CropSkill
 
 _MEANINGS = {
     "accuracy": "of fields are right",
@@ -33,7 +33,7 @@ class CropMap:
     """`field, season, crop, probability`, one for each crop, then `farm, area_ha, source`."""
     method: dict[str, Any]
     """`classifier, learned_from, teaching_fields, imagery_until, matched_to_declarations`."""
-    skill: HeldOut | None
+    skill: CropSkill | None
     """None where there is too little to hold any out."""
     disagreements: pd.DataFrame
     """The farms whose declaration the imagery contradicts, the worst first."""

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from yieldcast.models.crop_evidence import UNKNOWN, Evidence
+from yieldcast.models.crop_evidence import UNKNOWN, CropEvidence
 from yieldcast.models.networks.mil import AttentionMIL
 from yieldcast.tasks.studies.charts import Curves
 from yieldcast.tasks.studies.farm_scale.classifiers import COMMONEST, Crops, accuracies
@@ -29,7 +29,7 @@ def by_number_of_bags(lab: Lab, district: District) -> Finding:
     crops.design = crops.design._replace(trials=[of_members(t, bags) for t in design.trials])
     grown = np.zeros((len(farm_seasons), len(crops.names)))
     grown[bags, crops.truth] = np.nan
-    sets = Evidence(np.full(len(bags), UNKNOWN), bags, fields["area_ha"].to_numpy(), grown)
+    sets = CropEvidence(np.full(len(bags), UNKNOWN), bags, fields["area_ha"].to_numpy(), grown)
     signals, most = crops.signals(district.weeks), min(len(t.train) for t in design.trials)
     verdicts: list[NDArray] = []
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from yieldcast.features.crop_curves import bands_present, crop_signals
 from yieldcast.features.patches import Cut
 from yieldcast.models.crop_discriminant import Discriminant
-from yieldcast.models.crop_evidence import Evidence
+from yieldcast.models.crop_evidence import CropEvidence
 from yieldcast.models.networks.images import PATCH, CropNetwork
 from yieldcast.skill.classes import confusion, f1_scores
 from yieldcast.tasks.studies.charts import HeatMap
@@ -51,7 +51,7 @@ class Crops:
 
     def discriminant(self, weeks: range, trial: Trial) -> NDArray:
         signals, rows = self.signals(weeks), trial.train
-        labelled = Evidence.of_labels(self.truth[rows], len(self.names))
+        labelled = CropEvidence.of_labels(self.truth[rows], len(self.names))
         model = Discriminant(self._lab.seed).fit(signals[rows], labelled, self.design.groups[rows])
         return model.probabilities(signals[trial.scored]).argmax(axis=1)
 

@@ -33,7 +33,7 @@ def weekly_curves(district: District, fields: pd.DataFrame, weeks: range) -> NDA
     """Fields by `weeks` by BANDS, from no scene after the last of them."""
     windows = map(Cut(weeks=weeks).window, fields["spring"])
     spans = [(field, window) for (field,), window in zip(fields["fields"], windows, strict=True)]
-    return district.lessons.outlook.traced(spans, len(weeks))
+    return district.lessons.imagery.traced(spans, len(weeks))
 
 
 def weekly_indices(district: District, fields: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from yieldcast.core.digest import digest
 from yieldcast.core.fields import Field
 from yieldcast.core.seasons import Window
-from yieldcast.features.crop_curves import WEEK_DAYS, Tally
+from yieldcast.features.crop_curves import WEEK_DAYS, PixelSums
 from yieldcast.imagery.archive import Archive, Stack
 from yieldcast.imagery.series import BANDS
 from yieldcast.tasks.inputs import Inputs
@@ -24,7 +24,7 @@ _NEARLY_OVER_DAYS = 30
 FieldInSeason = tuple[Field, int]
 
 
-class Outlook:
+class CropImagery:
     """One window a season for all the `crops` that a field might bear, cut at the as-of date."""
 
     def __init__(self, inputs: Inputs, archive: Archive, crops: Sequence[str]) -> None:
@@ -85,11 +85,11 @@ class Outlook:
         """Fields by `weeks` by BANDS. The weeks end `horizon` days before their window does."""
         known = self._traced.setdefault((weeks, horizon), {})
         new = [span for span in dict.fromkeys(wanted) if span not in known]
-        for (field, window), tally in zip(new, self._tallies(new), strict=True):
-            known[field, window] = tally.curves(window.day_at(horizon), weeks)
+        for (field, window), sums in zip(new, self._sums(new), strict=True):
+            known[field, window] = sums.curves(window.day_at(horizon), weeks)
         return np.array([known[span] for span in wanted], np.float32).reshape(-1, weeks, len(BANDS))
 
-    def _tallies(self, spans: Sequence[tuple[Field, Window]]) -> Iterator[Tally]:
+    def _sums(self, spans: Sequence[tuple[Field, Window]]) -> Iterator[PixelSums]:
         archive, shelf = self._archive, self._inputs.store.cache("crop-tallies")
 
         def job(field: Field, window: Window) -> tuple[Stack, NDArray[np.bool_]]:
@@ -98,10 +98,10 @@ class Outlook:
         archive.fetch(spans)
         keys = [digest(field.ground, archive.key(field, window), window) for field, window in spans]
         jobs = {key: partial(job, *span) for key, span in zip(keys, spans, strict=True)}
-        shelf.fill(jobs, _tally, "Tracing crops through the season")
-        return (Tally(*shelf.get(key)) for key in keys)
+        shelf.fill(jobs, _summed, "Tracing crops through the season")
+        return (PixelSums(*shelf.get(key)) for key in keys)
 
 
-def _tally(job: tuple[Stack, NDArray[np.bool_]]) -> Tally:
+def _summed(job: tuple[Stack, NDArray[np.bool_]]) -> PixelSums:
     stack, inside = job
-    return Tally.of(stack.open(), inside)
+    return PixelSums.of(stack.open(), inside)
