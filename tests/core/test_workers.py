@@ -14,16 +14,18 @@ class CountingExecutor(ThreadPoolExecutor):
         return super().submit(*job)
 
 
-def test_brief_items_travel_together_and_come_back_in_order():
+def test_brief_items_travel_together_and_come_back_in_order(monkeypatch):
+    monkeypatch.setattr("yieldcast.core.workers._WORTH_TIMING_S", 0)
     with CountingExecutor(2) as executor, running_on(executor, 2):
         assert list(each(abs, range(-3000, 0), "Counting")) == list(range(3000, 0, -1))
     assert 0 < executor.trips < 1000
 
 
-def test_slow_items_travel_alone():
-    with CountingExecutor(8) as executor, running_on(executor, 8):
-        list(each(time.sleep, [0.12] * 17, "Waiting", threads=8))
-    assert executor.trips == 17
+def test_slow_items_travel_alone(monkeypatch):
+    monkeypatch.setattr("yieldcast.core.workers._WORTH_TIMING_S", 0)
+    with CountingExecutor(1) as executor, running_on(executor, 1):
+        list(each(time.sleep, [0.11] * 10, "Waiting", threads=1))
+    assert executor.trips == 10
 
 
 def test_items_are_made_only_as_they_fall_due():

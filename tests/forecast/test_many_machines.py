@@ -85,7 +85,7 @@ def test_a_cluster_with_a_store_on_s3_gives_the_local_result_though_a_worker_die
 def test_processes_on_this_machine_give_the_same_result_as_threads(finished, farm, monkeypatch):
     monkeypatch.setenv("YIELDCAST_PROCESSES", "2")
     monkeypatch.setattr("yieldcast.core.workers._WORTH_PROCESSES_S", 0)
-    monkeypatch.setattr("yieldcast.core.workers.ThreadPoolExecutor", nullcontext)  # Takes no work.
+    monkeypatch.setattr("yieldcast.core.workers.ThreadPoolExecutor", lambda *_, **__: nullcontext())
     shutil.rmtree(farm.folder / "out")
     pd.testing.assert_frame_equal(farm.run().fields, finished.result.fields)
 

@@ -24,7 +24,8 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 _MOST_PROCESSES = 8
 _WORTH_PROCESSES_S = 3.0
 """With less of a stage left, loading the libraries again costs more than it saves."""
-_TIMED_BATCHES = 8
+_WORTH_TIMING_S = 0.5
+"""In less, one pause would pass for a slow stage."""
 _BATCH_S, _LARGEST_BATCH = 0.1, 64
 """Brief items travel together, since each trip to another process costs a millisecond or more."""
 _WORKER_SETTINGS = {
@@ -126,27 +127,22 @@ class _Pace:
     """How fast a stage goes. Its first items also load libraries, so they are not timed."""
 
     def __init__(self, total: int, warm_up: int) -> None:
-        self._total, self._warm_up, self._sent = total, warm_up, 0
-        self._marks: deque[tuple[float, int]] = deque(maxlen=_TIMED_BATCHES)
+        self._left, self._timed = total, -warm_up
+        self._began, self._seconds_an_item = 0.0, 0.0
 
     def count(self, items: int) -> None:
-        self._sent += items
-        if self._sent > self._warm_up:
-            self._marks.append((time.perf_counter(), self._sent))
+        self._left, self._timed = self._left - items, self._timed + items
+        if self._timed <= 0:
+            self._began = time.perf_counter()
+        elif (elapsed := time.perf_counter() - self._began) > _WORTH_TIMING_S:
+            self._seconds_an_item = elapsed / self._timed
 
     @property
     def seconds_left(self) -> float:
-        return self._seconds_an_item * max(self._total - self._sent, 0)
+        """Zero until it is known."""
+        return self._seconds_an_item * max(self._left, 0)
 
     def batch(self, slots: int) -> int:
         """How many items make a batch, while leaving some for every slot."""
         brief = _BATCH_S / (self._seconds_an_item * slots or _BATCH_S)
-        return max(min(int(brief), _LARGEST_BATCH, (self._total - self._sent) // (2 * slots)), 1)
-
-    @property
-    def _seconds_an_item(self) -> float:
-        """Zero until it is known."""
-        if len(self._marks) < _TIMED_BATCHES:
-            return 0.0
-        (began, sent_then), (ended, sent) = self._marks[0], self._marks[-1]
-        return (ended - began) / (sent - sent_then)
+        return max(min(int(brief), _LARGEST_BATCH, self._left // (2 * slots)), 1)
