@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from yieldcast.core.journal import watching
 from yieldcast.core.workers import each, running_on
 
 
@@ -38,3 +39,10 @@ def test_items_are_made_only_as_they_fall_due():
 def test_an_items_error_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         list(each((1).__truediv__, [1, 0, 1], "Dividing"))
+
+
+def test_a_stage_is_announced_after_the_one_that_feeds_it():
+    stages = {}
+    with watching(lambda stage, *_: stages.setdefault(stage)):
+        list(each(str, each(abs, [1, 2], "Reading"), "Writing", total=2))
+    assert list(stages) == ["Reading", "Writing"]

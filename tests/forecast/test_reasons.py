@@ -24,6 +24,6 @@ def test_months_that_agree_are_told_apart_the_largest_first():
 
 
 def test_months_that_pull_against_each_other_are_told_as_their_sum():
-    ((text, effect),) = told(NDVI_165=-0.35, NDVI_135=0.55, NDVI_mean=0.05)
+    ((text, effect),) = told(NDVI_165=-0.35, NDVI_135=0.55, NDVI_mean=0, SIWSI_mean=0.05)
     assert text == "canopy over the season so far was thicker than usual"
     assert effect == pytest.approx(0.25)

@@ -54,7 +54,9 @@ def each(
     nothing to the store, and returns its notices in its result.
     """
     total = len(items) if isinstance(items, Sequence) else total
-    return track(_in_order(work, items, threads, total or 0), stage, total)
+    rest = iter(items)
+    first = list(itertools.islice(rest, 1))  # Making it may begin a stage that comes before this.
+    return track(_in_order(work, itertools.chain(first, rest), threads, total or 0), stage, total)
 
 
 @contextmanager

@@ -77,14 +77,18 @@ def _stories(effects: Effects, least: float) -> list[Effects]:
 
 
 def _leader(story: Effects, seen: dict[str, float], effect: float) -> str:
-    """The feature that pulls hardest the story's way; of the canopy's, one that points that way.
+    """The feature that speaks for a story: that of the signal which pulls hardest its way.
 
-    A story of the whole season is led by a mean over the season.
+    Of the canopy's, a mean over the season comes first, and then one that points the story's way.
     """
+    pulls: Effects = defaultdict(float)
+    for feature, own in story.items():
+        pulls[feature.partition("@")[0]] += own * effect
 
-    def rank(feature: str) -> tuple[bool, bool, float]:
-        points_that_way = bool(signal_of(feature)) and seen[feature] * effect > 0
-        return feature.endswith("@mean"), points_that_way, story[feature] * effect
+    def rank(feature: str) -> tuple[bool, bool, float, float]:
+        signal, _, when = feature.partition("@")
+        points_that_way = bool(when) and seen[feature] * effect > 0
+        return when == "mean", points_that_way, pulls[signal], story[feature] * effect
 
     return max(story, key=rank)
 
