@@ -222,6 +222,16 @@ def test_the_terminal_gives_each_crop_s_total_and_explains_the_flags(result):
     assert f"few_groups: {Flag.FEW_GROUPS.meaning}" in text
 
 
+def test_the_terminal_gives_yields_in_the_unit_asked_for(result):
+    first = result.fields.query("crop == 'wheat'").iloc[0]
+    lines = forecast_text(result, "bu/ac").splitlines()
+    [line] = [line.split() for line in lines if first["field"] in line]
+    bushels = [f"{first[name] * 14.8697:.0f}" for name in ("yield_t_ha", "low_t_ha", "high_t_ha")]
+    assert line[-6:-2] == [*bushels, "bu/ac"]
+    error = result.forecaster.skill.mean_errors["model"]
+    assert f"mean error was {error * 1000:,.0f} kg/ha" in forecast_text(result, "kg/ha")
+
+
 def test_it_is_made_without_matplotlib():
     code = "import sys, yieldcast.views.report; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -19,6 +19,7 @@ from yieldcast.simulate.farm import write_farm
 from yieldcast.simulate.plan import TINY_FARM
 from yieldcast.tasks.zones.options import ZoneOptions
 from yieldcast.tasks.zones.surfaces import PastHarvests, Surface, _latest, _with_log
+from yieldcast.views.prescription import prescription_text
 
 RATES = (100, 150, 200)
 FIRST_YEAR = '[fields]\npath = "fields.geojson"\n[imagery]\nsource = "imagery"\n'
@@ -62,6 +63,22 @@ def test_past_harvests_give_zones_that_hold_in_the_next_season(farm):
     result = zones(farm.folder, RATES, source="harvests", as_of=farm.as_of, min_area_ha=0.1)
     assert set(result.zones["source"]) == {"harvest 2022, 2023"}
     assert gain(farm, result, 2024) > 1.05
+
+
+def test_a_saved_model_gives_the_zones_of_the_run_that_used_it(farm, tmp_path):
+    saved = tmp_path / "model.yieldcast"
+    saved.write_bytes(forecast(farm.folder, as_of=farm.as_of).model.to_bytes())
+    project, asked = farm.folder / "first-year.toml", {"as_of": farm.as_of, "model": saved}
+    result = zones(project, RATES, **asked).zones
+    assert result.equals(zones_of(forecast(project, **asked), RATES).zones)
+    assert not result.equals(zones(project, RATES, as_of=farm.as_of).zones)
+
+
+def test_rates_by_the_acre_are_told_with_areas_in_acres(first_year):
+    result = zones_of(first_year, [100], unit="lb/ac")
+    text, acres = prescription_text(result), result.zones["area_ha"].sum() * 2.4710538
+    assert text.count(f"{acres:,.2f}") == 2
+    assert f"on {acres:,.2f} ac," in text
 
 
 def test_later_harvests_do_not_move_zones(farm, tmp_path):

@@ -13,6 +13,7 @@ from yieldcast.api.opening import (
 from yieldcast.core.cluster import on_cluster
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
+from yieldcast.core.files import safe_name
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.units import yield_unit
 from yieldcast.core.workers import on_processes
@@ -21,7 +22,7 @@ from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import TableForecast, forecast_table
 from yieldcast.tasks.tabular.rows import Roles
-from yieldcast.views.outputs import write_forecast, write_table_forecast
+from yieldcast.views.outputs import MODEL_FILE, write_forecast, write_table_forecast
 
 PathLike = str | Path
 
@@ -56,7 +57,8 @@ def run(
     learner
         The learner to train, in place of the project's.
     farm
-        Limits the results to one farm. The model still learns from all of them.
+        Limits the results to one farm, in a folder apart from the whole run's. The model still
+        learns from all of them.
     units
         The report's unit of yield. Tables and maps are always in t/ha.
     target, field, season
@@ -90,7 +92,11 @@ def forecast(
     saved = _saved(model, learner)
     with on_processes(), open_inputs(project, as_of, out) as inputs:
         settings = chosen(inputs.project.forecast, learner)
-        return forecasting.forecast(inputs, settings, saved, out, farm)
+        result = forecasting.forecast(inputs, settings, saved, out, farm)
+    if result.farm and (out is None or (result.folder / MODEL_FILE).exists()):
+        # A client's files must not replace the whole run's, nor lie beside its model.
+        result.folder = result.folder.with_name(f"{result.as_of} {safe_name(result.farm)}")
+    return result
 
 
 def _run_table(

@@ -32,6 +32,7 @@ def zones(
     breaks: Breaks = "natural",
     as_of: DayLike = None,
     out: str | Path | None = None,
+    model: str | Path | None = None,
 ) -> Prescription:
     """Cut fields into zones, one class a rate. Runs the forecast if need be.
 
@@ -58,6 +59,8 @@ def zones(
         Nothing dated later is used. Today if left out.
     out
         The folder whose store is used, as for `run`.
+    model
+        A saved `model.yieldcast` to forecast with. Nothing is trained.
     """
     asked = ZoneOptions(
         read_rates(rates), rate_unit(unit), field, farm, season, source, min_area_ha, breaks
@@ -75,7 +78,8 @@ def zones(
 
             if field is not None or farm is not None:
                 asked.chosen(inputs.fields)  # A mistyped name should not wait for the forecast.
-            surfaces = forecast_surfaces(forecast(project, as_of=inputs.as_of, out=out), asked)
+            made = forecast(project, as_of=inputs.as_of, out=out, model=model)
+            surfaces = forecast_surfaces(made, asked)
         result = prescribe(surfaces, asked, inputs.as_of, inputs.project.simulated)
     if to is not None:
         write_prescription(result, Path(to))

@@ -22,9 +22,12 @@ AsOf = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where to write. [default: out/ beside the input]")
 ]
+Model = Annotated[
+    Path | None, Option(metavar="FILE", help="Forecast with a saved model, and train nothing.")
+]
 Farm = Annotated[str | None, Option(metavar="NAME", help="Limit the outputs to this farm.")]
 Units = Annotated[
-    str, Option(metavar="UNIT", help="The report's unit: t/ha, dt/ha, kg/ha, kg/daa, lb/ac, bu/ac.")
+    str, Option(metavar="UNIT", help="The unit to show: t/ha, dt/ha, kg/ha, kg/daa, lb/ac, bu/ac.")
 ]
 Target = Annotated[str | None, Option(metavar="COL", help="For a table: the column to forecast.")]
 FieldColumn = Annotated[

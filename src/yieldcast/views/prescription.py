@@ -13,6 +13,7 @@ from yieldcast.tasks.zones.options import ZoneOptions
 from yieldcast.tasks.zones.prescription import Prescription
 from yieldcast.tasks.zones.rates import needed
 from yieldcast.views import isoxml
+from yieldcast.views.panels.measures import area_measure
 
 Format = Literal["gpkg", "shapefile", "geojson", "isoxml"]
 FORMATS: tuple[Format, ...] = get_args(Format)
@@ -102,11 +103,15 @@ def prescription_text(prescription: Prescription) -> str:
     source = " and ".join(sources) if others else zones["source"].iloc[0]
     seasons = zones["season"].dropna()
     where += f", season {seasons.max()}" if seasons.nunique() == 1 else ""
-    table = prescription.classes.rename(columns={"rate": unit.name if unit else "rate"})
-    shown = {"area_ha": "{:,.2f}".format, "amount": "{:,.1f}".format}
+    area = area_measure(unit.name if unit else "")
+    table = prescription.classes.rename(
+        columns={"rate": unit.name if unit else "rate", "area_ha": f"area_{area.name}"}
+    )
+    shown = {f"area_{area.name}": lambda ha: f"{area.of(ha):,.2f}", "amount": "{:,.1f}".format}
     lines = [
         *["These zones are of simulated fields."] * prescription.simulated,
-        f"{where}: {len(zones)} zone{'s' * (len(zones) > 1)} on {zones['area_ha'].sum():,.2f} ha, "
+        f"{where}: {len(zones)} zone{'s' * (len(zones) > 1)} "
+        f"on {area.of(zones['area_ha'].sum()):,.2f} {area.name}, "
         f"as of {prescription.as_of}. Drawn from: {source}.",
         table.to_string(index=False, formatters=shown, float_format="{:.10g}".format),
         f"Total product: {prescription.total:,.1f} "

@@ -3,26 +3,31 @@
 import pandas as pd
 
 from yieldcast.core.flags import Flag, split_flags
+from yieldcast.core.units import yield_unit
 from yieldcast.models.forecaster import Forecaster
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
+from yieldcast.views.panels.measures import Measure, Measures
 from yieldcast.views.panels.totals import crop_totals
 
 _MOST_ROWS = 15
+_YIELDS = {"yield_t_ha": "yield", "low_t_ha": "low", "high_t_ha": "high"}
 _SIMULATED = "This data is simulated: its scores test the code, and say nothing of real accuracy."
 _HELD_OUT = {"season": "seasons", "farm": "farms", "field": "fields", "random": "random rows"}
 
 
-def forecast_text(result: Forecast | TableForecast) -> str:
+def forecast_text(result: Forecast | TableForecast, units: str = "t/ha") -> str:
     if isinstance(result, Forecast):
-        rows, unit, sums = result.fields.drop(columns="area_ha"), " t/ha", _total_lines(result)
+        measures = Measures(yield_unit(units))
+        rows, sums = _in_units(result.fields, measures), _total_lines(result)
+        measure = measures.for_crops(*result.fields["crop"].unique())
     else:
         roles = (result.model.columns or {}).values()
         named = [name for name in result.rows if name in roles and name != result.target]
-        rows, unit, sums = result.rows[[*named, *ADDED]], "", []
+        rows, measure, sums = result.rows[[*named, *ADDED]], Measure(""), []
     lines = [*[_SIMULATED] * result.model.simulated, *_table_lines(rows), *sums]
     if result.forecaster:
-        lines.append(_skill_line(result.forecaster, unit))
+        lines.append(_skill_line(result.forecaster, measure))
     return "\n".join([*lines, f"Report: {result.folder / 'report.html'}"])
 
 
@@ -53,6 +58,21 @@ def evaluation_text(scores: pd.DataFrame) -> str:
     )
 
 
+def _in_units(fields: pd.DataFrame, measures: Measures) -> pd.DataFrame:
+    """The columns of forecast.csv. In another unit each row names its own, as bushels differ."""
+    rows = fields.drop(columns="area_ha")
+    if measures.units == "t/ha":
+        return rows
+    by_crop = {crop: measures.for_crops(crop) for crop in set(rows["crop"])}
+    own = [by_crop[crop] for crop in rows["crop"]]
+    for column in _YIELDS:
+        rows[column] = [
+            measure.text(value) for measure, value in zip(own, rows[column], strict=True)
+        ]
+    rows.insert(list(rows).index("production_t"), "unit", [measure.name for measure in own])
+    return rows.rename(columns=_YIELDS)
+
+
 def _table_lines(rows: pd.DataFrame) -> list[str]:
     """The first rows, less any empty column, and what their flags mean."""
     if rows.empty:
@@ -77,10 +97,15 @@ def _total_lines(forecast: Forecast) -> list[str]:
     ]
 
 
-def _skill_line(forecaster: Forecaster, unit: str) -> str:
+def _skill_line(forecaster: Forecaster, measure: Measure) -> str:
     skill = forecaster.skill
-    errors = skill.mean_errors
+    model, baseline = (measure.of(skill.mean_errors[name]) for name in ("model", "baseline"))
+    error = f"{_rounded(model)} {measure.name}".strip()
     return (
         f"With {_HELD_OUT[skill.hold_out]} held out, the mean error was "
-        f"{errors['model']:.3g}{unit}, against {errors['baseline']:.3g} for the baseline."
+        f"{error}, against {_rounded(baseline)} for the baseline."
     )
+
+
+def _rounded(error: float) -> str:
+    return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"

@@ -1,6 +1,5 @@
 """`yieldcast run`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -14,9 +13,7 @@ def run(
     source: options.SourceArgument,
     as_of: options.AsOf = None,
     out: options.Out = None,
-    model: Annotated[
-        Path | None, Option(metavar="FILE", help="Forecast with a saved model, and train nothing.")
-    ] = None,
+    model: options.Model = None,
     learner: Annotated[
         str | None, Option(metavar="NAME", help=f"What to train: {options.LEARNER_NAMES}.")
     ] = None,
@@ -48,4 +45,4 @@ def run(
             season=season,
             scheduler=scheduler,
         )
-    print(forecast_text(result))
+    print(forecast_text(result, units))

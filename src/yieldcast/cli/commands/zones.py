@@ -39,6 +39,7 @@ def zones(
     ] = "natural",
     as_of: options.AsOf = None,
     out: options.Out = None,
+    model: options.Model = None,
 ) -> None:
     """Management zones, one class a rate, as a prescription for a terminal or a GIS."""
     check_project(project)
@@ -59,5 +60,6 @@ def zones(
             breaks=breaks,
             as_of=as_of,
             out=out,
+            model=model,
         )
     print(f"{prescription_text(result)}\nWrote {output}")

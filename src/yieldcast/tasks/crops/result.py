@@ -9,8 +9,8 @@ from typing import Any
 import geopandas as gpd
 import pandas as pd
 
-from yieldcast.core.errors import InputError
 from yieldcast.core.journal import Notice
+from yieldcast.core.names import name_meant
 from yieldcast.tasks.crops.checks import CropSkill
 
 _MEANINGS = {
@@ -51,10 +51,7 @@ class CropMap:
 
     def for_farm(self, farm: str) -> "CropMap":
         """The same map with nothing in it that names another farm."""
-        farms = sorted(set(self.fields["farm"]) - {""})
-        if farm not in farms:
-            listed = ", ".join(farms[:30]) or "none"
-            raise InputError(f"There is no farm {farm!r}. There are: {listed}.")
+        farm = name_meant(farm, set(self.fields["farm"]) - {""}, "farm")
 
         def own(rows: pd.DataFrame) -> pd.DataFrame:
             return rows[rows["farm"] == farm].reset_index(drop=True)

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from yieldcast.core.errors import InputError
 from yieldcast.core.journal import collecting, notify
+from yieldcast.core.names import name_meant
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.prediction import predict
-from yieldcast.tasks.forecast.result import Forecast, check_farm
+from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.roster import measured_units, targets
 from yieldcast.tasks.forecast.summary import field_table, option_table
 from yieldcast.tasks.forecast.totals import ledger, with_set_aside
@@ -37,7 +38,9 @@ def forecast(
             notify("As-of date", f"{inputs.as_of} is in the future, so all that is known is used.")
         measured = measured_units(inputs)
         if farm is not None:
-            check_farm(farm, [*inputs.fields, *measured.units, *measured.awaited])
+            farms = [field.farm for field in inputs.fields]
+            farms += [unit.farm for unit in (*measured.units, *measured.awaited)]
+            farm = name_meant(farm, farms, "farm")
         teachers, wanted = measured.teachers, targets(inputs, measured)
         units = [unit for options in wanted for unit in options]
         evidence = Evidence(inputs, teachers, units, model.features if model else None)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import datetime as dt
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from yieldcast.core.errors import InputError
-from yieldcast.core.fields import Field
 from yieldcast.core.files import safe_name
 from yieldcast.core.journal import Notice
+from yieldcast.core.names import name_meant
 from yieldcast.core.seasons import Window
 from yieldcast.models.forecaster import Forecaster
 from yieldcast.tasks.forecast.field_map import FieldMap, field_map
@@ -172,7 +171,7 @@ class Forecast:
     def for_farm(self, farm: str) -> "Forecast":
         """The same forecast with nothing in it that names another farm's fields."""
         units = [*self.units.values(), *self.measured]
-        check_farm(farm, units)
+        farm = name_meant(farm, (unit.farm for unit in units), "farm")
         measured = [unit for unit in self.measured if unit.farm == farm]
         others = {unit.farm for unit in units} - {farm, ""}
         return dataclasses.replace(
@@ -189,9 +188,3 @@ class Forecast:
             ],
             farm=farm,
         )
-
-
-def check_farm(farm: str, among: Iterable[Unit | Field]) -> None:
-    farms = sorted({one.farm for one in among})
-    if farm not in farms:
-        raise InputError(f"There is no farm {farm!r}. There are: {', '.join(farms[:30])}.")

@@ -1,21 +1,19 @@
 """What a user asks of zones, checked before any work is done."""
 
-import difflib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.fields import Field
-from yieldcast.core.names import fold
+from yieldcast.core.names import name_meant
 from yieldcast.tasks.zones.rates import RateUnit
 
 Source = Literal["auto", "forecast", "harvests"]
 Breaks = Literal["natural", "equal-area"]
 
 MIN_AREA_HA = 0.25
-_NAMES_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,12 @@ class ZoneOptions:
         """The farms and names of the fields that are asked for."""
         keys = {(field.farm, field.name) for field in fields}
         if self.farm is not None:
-            farms = _matching(self.farm, (farm for farm, _ in keys), "farm")
-            keys = {key for key in keys if key[0] in farms}
+            wanted = name_meant(self.farm, (farm for farm, _ in keys), "farm")
+            keys = {key for key in keys if key[0] == wanted}
         if self.field is None:
             return keys
-        names = _matching(self.field, (name for _, name in keys), "field")
-        keys = {key for key in keys if key[1] in names}
+        wanted = name_meant(self.field, (name for _, name in keys), "field")
+        keys = {key for key in keys if key[1] == wanted}
         if len(keys) > 1:
             choices = tuple(sorted(farm for farm, _ in keys))
             raise AmbiguousError(
@@ -54,14 +52,3 @@ class ZoneOptions:
                 choices,
             )
         return keys
-
-
-def _matching(typed: str, known: Iterable[str], what: str) -> set[str]:
-    """The name as typed, or else the only one that differs just in case or accents."""
-    names = sorted(set(known))
-    alike = [typed] if typed in names else [name for name in names if fold(name) == fold(typed)]
-    if len(alike) == 1:
-        return set(alike)
-    near = difflib.get_close_matches(typed, filter(None, names), _NAMES_LISTED, cutoff=0)
-    hint = f"The nearest names are: {', '.join(near)}." if near else f"No {what} has a name."
-    raise InputError(f"There is no {what} {typed!r}. {hint}")

@@ -7,7 +7,7 @@ from yieldcast.core.crops import crop_named
 from yieldcast.core.units import ACRE_HA, t_ha_per
 from yieldcast.views.pages import number
 
-_AREAS = {"bu/ac": ("ac", ACRE_HA), "lb/ac": ("ac", ACRE_HA), "kg/daa": ("daa", 0.1)}
+_AREAS = {"ac": ACRE_HA, "daa": 0.1}
 
 
 class Measure(NamedTuple):
@@ -51,4 +51,10 @@ class Measures:
 
     @property
     def area(self) -> Measure:
-        return Measure(*_AREAS.get(self.units, ("ha", 1.0)))
+        return area_measure(self.units)
+
+
+def area_measure(per_area: str) -> Measure:
+    """The area that goes with a unit such as "lb/ac"."""
+    name = per_area.partition("/")[2]
+    return Measure(name, _AREAS[name]) if name in _AREAS else Measure("ha")
