@@ -1,9 +1,11 @@
 import datetime as dt
 import pickle
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
+import rasterio
 import xarray as xr
 from rasterio.crs import CRS
 
@@ -20,6 +22,7 @@ from support.imagery import (
     assert_true_to_ground,
     field_at,
     load,
+    truth,
     write_export,
     write_raster,
     write_safe,
@@ -114,6 +117,44 @@ def test_damaged_product_metadata_gives_the_true_ground_or_an_error(folder, run)
             run()
     path.write_text(sound.replace('"3">-1000', '"3">'))
     assert_true_to_ground(run().series)
+
+
+def tag_as_no_data(path, numbers, hidden, fill, **options):
+    write_raster(path, [np.where(hidden, fill, numbers)], nodata=fill, **options)
+
+
+def add_mask(path, numbers, hidden, internal):
+    write_raster(path, [numbers])
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=internal), rasterio.open(path, "r+") as file:
+        file.write_mask(~hidden)
+
+
+def add_alpha(path, numbers, hidden):
+    layers = np.array([numbers, ~hidden * 65535], "uint16")
+    write_raster(path, layers, names=["B04", ""], alpha="yes")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        partial(tag_as_no_data, fill=32767),
+        partial(tag_as_no_data, fill=9999, sparse_ok=True, blockysize=2),
+        partial(add_mask, internal=True),
+        partial(add_mask, internal=False),
+        add_alpha,
+    ],
+    ids=["highest int16", "sparse", "internal mask", "mask file", "alpha"],
+)
+def test_what_a_file_marks_as_empty_is_no_data(folder, run, write):
+    numbers, hidden = FRAME.numbers("B04").astype("int16"), np.zeros((FRAME.size,) * 2, bool)
+    edge = FIELD.grid.y[4] - 5
+    hidden[: round((TOP - edge) / 10)] = True
+    write(folder / "2023-06-01_B04.tif", numbers, hidden)
+    values = run().series.band("B04")[0]
+    x, y = FIELD.grid.centres()
+    expected = np.where(y > edge, np.nan, truth("B04", x, y))
+    assert 0 < np.isnan(expected).mean() < 1
+    np.testing.assert_allclose(values, expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("fill", [0, 65535, -9999, np.nan])

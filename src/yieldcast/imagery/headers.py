@@ -7,6 +7,7 @@ import rasterio
 import tifffile
 
 from yieldcast.core.names import fold
+from yieldcast.imagery.listing import SIDECARS
 from yieldcast.imagery.rasters import crs_of, lattice_of, on_disk
 from yieldcast.imagery.sampling import Lattice
 from yieldcast.imagery.scene import Location
@@ -32,7 +33,7 @@ class Header(NamedTuple):
     tags: dict[str, str]
     """By folded name."""
     is_plain: bool
-    """A GeoTIFF in small blocks, with no sidecar: `tiff` can read it."""
+    """A GeoTIFF in small blocks, all written, with no mask or sidecar: `tiff` can read it."""
 
 
 _by_tags: dict[str, Header] = {}
@@ -50,18 +51,24 @@ def read_header(href: str) -> Header:
 
 def _plain_tags(href: str) -> str | None:
     """All the tags of a plain GeoTIFF, as text. None for any other raster."""
-    path = Path(href)
-    if not path.is_file() or Path(f"{href}.aux.xml").exists():
+    if not Path(href).is_file() or any(Path(href + ending).exists() for ending in SIDECARS):
         return None
     try:
-        with tifffile.TiffFile(path) as file:
+        with tifffile.TiffFile(href) as file:
             page = file.pages.first
+            if _has_mask(file) or not all(page.databytecounts):
+                return None
             tags = {tag.code: tag.value for tag in page.tags.values() if tag.code not in _OWN_TAGS}
     except tifffile.TiffFileError:
         return None
     rows, columns = (page.tilelength or page.rowsperstrip), (page.tilewidth or page.imagewidth)
     is_placed = _GEO_KEYS in tags and not _POSITION_TAGS.isdisjoint(tags)
     return repr(tags) if is_placed and rows * columns <= _LARGEST_BLOCK_PIXELS else None
+
+
+def _has_mask(file: tifffile.TiffFile) -> bool:
+    """An alpha band, or a page that tells which pixels hold data."""
+    return any(file.pages.first.extrasamples) or any(page.aspage().is_mask for page in file.pages)
 
 
 def _read(href: str, is_plain: bool) -> Header:

@@ -11,6 +11,8 @@ from yieldcast.core.digest import digest
 RASTER_SUFFIXES = (".tif", ".tiff", ".jp2")
 IMAGERY_SUFFIXES = (*RASTER_SUFFIXES, ".nc", ".nc4", ".zip")
 PRODUCT_METADATA = ("MTD_MSIL2A.xml", "MTD_MSIL1C.xml")
+SIDECARS = (".aux.xml", ".msk")
+"""They follow a raster's whole name, and overrule what it says itself."""
 
 
 class Entry(NamedTuple):
@@ -63,8 +65,8 @@ def _walk(folder: Path, name: str, visited: set[Path]) -> Iterator[Entry]:
 
 
 def _with_sidecars(path: Path, beside: Container[str]) -> list[Path]:
-    """GDAL takes a file's position, scale and band names from these where they exist."""
-    sidecars = (f"{path.name}.aux.xml", f"{path.stem}.tfw")
+    """GDAL takes a file's position, scale, band names and mask from these where they exist."""
+    sidecars = (*(path.name + ending for ending in SIDECARS), f"{path.stem}.tfw")
     return [path, *(path.with_name(name) for name in sidecars if name in beside)]
 
 

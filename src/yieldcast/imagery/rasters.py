@@ -12,6 +12,7 @@ import rasterio
 import rasterio.errors
 from affine import Affine
 from numpy.typing import DTypeLike, NDArray
+from rasterio.enums import MaskFlags
 from rasterio.session import DummySession
 
 from yieldcast.core.errors import InputError, YieldcastError
@@ -87,6 +88,7 @@ class GdalRaster:
                 file = self._file
                 self.lattice = lattice_of(location, crs_of(file), file.transform, file.shape)
                 self._tags = list(zip(file.scales, file.offsets, strict=True))
+                self._has_mask = MaskFlags.per_dataset in file.mask_flag_enums[0]
             except InputError:
                 self.close()
                 raise
@@ -100,7 +102,10 @@ class GdalRaster:
         def read() -> None:
             with self._setting():
                 for array, (top, left, bottom, right) in zip(arrays, boxes, strict=True):
-                    self._file.read(list(numbers), array, window=((top, bottom), (left, right)))
+                    window = (top, bottom), (left, right)
+                    self._file.read(list(numbers), array, window=window)
+                    if self._has_mask:
+                        array[:, self._file.read_masks(1, window=window) == 0] = 0
 
         return arrays, [read]
 

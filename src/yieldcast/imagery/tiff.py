@@ -84,7 +84,9 @@ class Tiff:
         self._has_planes = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
         shape = page.imagelength, page.imagewidth
         self.lattice = location.lattice or lattice_of(location, *_position(page), shape)
-        self.nodata: float | None = page.nodata
+        # Not `page.nodata`, which is 0 for 32767 in int16, and for "9999.0" in any whole numbers.
+        nodata = page.tags.valueof("GDAL_NODATA")
+        self.nodata = float(nodata.replace(",", ".")) if nodata else None
 
     def plan(
         self, numbers: Sequence[int], boxes: Sequence[Box]
