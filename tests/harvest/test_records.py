@@ -160,6 +160,12 @@ def test_cuts_of_grass_add_up(load):
     assert load(text)["yield_t_ha"].tolist() == [7]
 
 
+def test_a_cut_that_takes_two_days_is_one_cut(load):
+    days = {"05-20": 4, "07-01": 2, "05-21": 5}
+    rows = "".join(f"a,grass,2024-{day},{t_ha}\n" for day, t_ha in days.items())
+    assert load(f"field,crop,date,yield_t_ha\n{rows}")["yield_t_ha"].tolist() == [4.5 + 2]
+
+
 def test_a_name_and_a_year_are_the_same_however_a_spreadsheet_wrote_them(load):
     text = "field,season,production_t\nLong Acre,2024,4\nLong\N{NO-BREAK SPACE}Acre,2.024E+03,3\n"
     assert load(text)[["season", "production_t"]].to_numpy().tolist() == [[2024, 7]]

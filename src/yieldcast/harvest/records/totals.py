@@ -11,7 +11,7 @@ from yieldcast.core import journal
 from yieldcast.core.crops import crop_named
 from yieldcast.core.names import fold
 from yieldcast.core.seasons import Calendar
-from yieldcast.harvest.pauses import regrows
+from yieldcast.harvest.pauses import REGROWTH_DAYS, regrows
 
 _PAUSE = pd.Timedelta(days=3)
 _DISAGREEMENT = 1.25
@@ -138,10 +138,16 @@ def _areas(rows: pd.DataFrame) -> pd.Series:
 
 def _stated_yields(rows: pd.DataFrame) -> pd.Series:
     """The mean of a record's yields, by area where each has one; for cuts of grass, their sum."""
-    record, stated = rows["record"], rows["yield_t_ha"]
+    stated, cut = rows["yield_t_ha"], [rows["record"], _cut_numbers(rows)]
     area = rows["area_ha"].fillna(rows["production_t"] / stated).where(lambda area: area > 0)
-    all_sized = (area.notna() | stated.isna()).groupby(record).transform("all")
+    all_sized = (area.notna() | stated.isna()).groupby(cut).transform("all")
     weight = area.where(all_sized, 1.0).where(stated.notna())
-    mean = (stated * weight).groupby(record).sum(min_count=1) / weight.groupby(record).sum()
-    cuts = rows["known_on"].where(_regrowing(rows) & stated.notna())
-    return mean * cuts.groupby(record).nunique().clip(lower=1)
+    means = (stated * weight).groupby(cut).sum(min_count=1) / weight.groupby(cut).sum()
+    return means.groupby("record").sum(min_count=1)
+
+
+def _cut_numbers(rows: pd.DataFrame) -> pd.Series:
+    """Which cut of grass each row's yield is of, from 0. Any other crop has one."""
+    grass = rows[_regrowing(rows) & rows["yield_t_ha"].notna()].sort_values("known_on")
+    regrown = grass.groupby("record")["known_on"].diff() > pd.Timedelta(days=REGROWTH_DAYS)
+    return regrown.groupby(grass["record"]).cumsum().reindex(rows.index, fill_value=0)
