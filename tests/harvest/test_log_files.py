@@ -27,6 +27,7 @@ from yieldcast.core import archives
 from yieldcast.core.errors import AmbiguousError, InputError
 from yieldcast.core.journal import collecting
 from yieldcast.core.settings.harvest import MonitorSettings
+from yieldcast.harvest.logs import sources
 from yieldcast.harvest.logs.reading import read_logs
 from yieldcast.harvest.logs.sheet import NotALogError
 
@@ -171,6 +172,16 @@ def geopackage(folder):
 
 
 ENTITIES = b'<!DOCTYPE a [<!ENTITY b "c">]><ISO11783_TaskData A="&b;"/>'
+
+
+def relabelled_zip(folder, method):
+    """Its bytes begin as LZMA's do, and are of no method."""
+    with zipfile.ZipFile(folder / "a.zip", "w") as archive:
+        archive.writestr("a.csv", b"\x09\x04\x05\x00\x5d\x00\x00\x01\x00" + b"\xff" * 99)
+        archive.getinfo("a.csv").compress_type = method
+    return folder / "a.zip"
+
+
 BAD_FILES = {
     "empty": (lambda d: written(d / "a.csv", b""), "is empty"),
     "header only": (lambda d: written(d / "a.csv", b"lon,lat,yield_t_ha\n"), "no records"),
@@ -180,6 +191,8 @@ BAD_FILES = {
     "empty folder": (lambda d: d, "holds no combine files"),
     "no yield": (lambda d: write_log(d / "a.csv", yield_t_ha=0), "no yield above zero"),
     "short zip": (lambda d: cut_short(zip_up(d / "a.zip", {"a.csv": b"x" * 99})), "cut short"),
+    "spoiled lzma": (lambda d: relabelled_zip(d, zipfile.ZIP_LZMA), "damaged or cut short"),
+    "deflate64": (lambda d: relabelled_zip(d, 9), "Deflate64.*Unpack it first"),
     "short dbf": (lambda d: cut_short(shapefile(d).with_suffix(".dbf")), "cut short"),
     "short shp": (lambda d: cut_short(shapefile(d)), "cut short"),
     "short gpkg": (lambda d: cut_short(geopackage(d)), "cut short"),
@@ -201,6 +214,13 @@ def test_bad_files_are_refused_with_their_cause(tmp_path, kind):
     with pytest.raises(InputError, match=cause):
         clean(make(tmp_path), tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.geojson", "a.log"])
+def test_a_file_past_the_limit_is_refused_when_it_is_listed(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(sources, "MAX_BYTES", 99)
+    [refusal] = sources.find_sources(written(tmp_path / name, bytes(100)))
+    assert f"{name} is larger than" in str(refusal)
 
 
 def test_an_archive_past_its_limit_is_refused_unopened(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """The files in folders and zip archives, listed and unpacked within stated limits."""
 
 import io
+import lzma
 import shutil
 import struct
 import tempfile
@@ -22,6 +23,7 @@ _ALWAYS_UNPACKED_BYTES = 100_000_000
 _ZIP_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
+    lzma.LZMAError,
     struct.error,
     EOFError,
     RuntimeError,
@@ -160,6 +162,11 @@ def _unpack(entry: Entry, folder: Path) -> Path:
 def _damaged(entry: Entry, error: Exception) -> InputError:
     if any(member.flag_bits & _ENCRYPTED for member in entry.members):
         return InputError(f"{entry.name} is locked with a password. Unpack it first.")
+    if isinstance(error, NotImplementedError):
+        return InputError(
+            f"{entry.name} is packed by a method that cannot be read, such as the Deflate64 that "
+            "Windows uses for large files. Unpack it first."
+        )
     return InputError(
         f"{entry.name} cannot be unpacked: the archive is empty, damaged or cut short ({error}). "
         "Copy or export it again."

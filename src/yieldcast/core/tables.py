@@ -65,9 +65,13 @@ def is_prose(path: Path) -> bool:
     return digits < letters / 2 and long < _FEWEST_POSITIONS
 
 
+def too_large(name: str) -> InputError:
+    return InputError(f"{name} is larger than {MAX_BYTES / 1e9:g} GB. Split it into parts.")
+
+
 def _read(name: str, opener: Opener, size: int, sheet: str | None) -> Table:
     if size > MAX_BYTES:
-        raise InputError(f"{name} is larger than {MAX_BYTES / 1e9:g} GB. Split it into parts.")
+        raise too_large(name)
     try:
         return _read_by_content(name, opener, size, sheet)
     except PermissionError:

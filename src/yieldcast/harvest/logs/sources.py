@@ -9,7 +9,7 @@ from typing import Literal
 from yieldcast.core.archives import SHAPEFILE, Entry, beside, list_files, shapefile_parts
 from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError
-from yieldcast.core.tables import TABLE_SUFFIXES
+from yieldcast.core.tables import MAX_BYTES, TABLE_SUFFIXES, too_large
 from yieldcast.harvest.logs.sheet import NotALogError
 
 _VECTORS = (".gpkg", ".geojson", ".json", ".fgb")
@@ -52,11 +52,19 @@ def find_sources(path: Path) -> list[Source | InputError]:
     for entry in entries:
         folders[entry.name.parent].append(entry)
     for together in folders.values():
-        found += _group(together)
+        found += map(_within_limit, _group(together))
     found += _closed_formats(path, entries, alone=not found)
     if not found and path.is_file() and entries and not entries[0].members:
-        return [Source("table", (entries[0],))]  # Named by the user, so its content may tell.
+        return [_within_limit(Source("table", (entries[0],)))]  # Named, so its content may tell.
     return found or [NotALogError(f"{path.name} holds no combine files. {_WHAT_IS_READ}")]
+
+
+def _within_limit(found: Source | InputError) -> Source | InputError:
+    """Told here, since merely to learn whether a file has changed takes reading all of it."""
+    for entry in found.entries if isinstance(found, Source) else ():
+        if not entry.members and entry.path.stat().st_size > MAX_BYTES:
+            return too_large(str(entry.name))
+    return found
 
 
 def _companions(path: Path) -> list[Path]:
