@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from yieldcast.api.opening import open_inputs
+from yieldcast.api.opening import farm_folder, open_inputs
 from yieldcast.core.dates import DayLike
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.section import Section
@@ -59,7 +59,10 @@ def crops(
         inputs.project = inputs.project.model_copy(update=sections)
         crop_map = map_crops(inputs)
     folder = inputs.project.out_folder(out) / str(inputs.as_of)
-    crop_map = replace(crop_map.for_farm(farm) if farm else crop_map, folder=folder)
+    if farm:
+        crop_map = crop_map.for_farm(farm)
+        folder = farm_folder(folder, crop_map.title, out)
+    crop_map = replace(crop_map, folder=folder)
     write_crop_map(crop_map, folder)
     return crop_map
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from yieldcast.api.opening import (
     Source,
     chosen,
+    farm_folder,
     names_a_project,
     open_inputs,
     open_table,
@@ -13,7 +14,6 @@ from yieldcast.api.opening import (
 from yieldcast.core.cluster import on_cluster
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
-from yieldcast.core.files import safe_name
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.units import yield_unit
 from yieldcast.core.workers import on_processes
@@ -22,7 +22,7 @@ from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import TableForecast, forecast_table
 from yieldcast.tasks.tabular.rows import Roles
-from yieldcast.views.outputs import MODEL_FILE, write_forecast, write_table_forecast
+from yieldcast.views.outputs import write_forecast, write_table_forecast
 
 PathLike = str | Path
 
@@ -93,9 +93,8 @@ def forecast(
     with on_processes(), open_inputs(project, as_of, out) as inputs:
         settings = chosen(inputs.project.forecast, learner)
         result = forecasting.forecast(inputs, settings, saved, out, farm)
-    if result.farm and (out is None or (result.folder / MODEL_FILE).exists()):
-        # A client's files must not replace the whole run's, nor lie beside its model.
-        result.folder = result.folder.with_name(f"{result.as_of} {safe_name(result.farm)}")
+    if result.farm:
+        result.folder = farm_folder(result.folder, result.farm, out)
     return result
 
 

@@ -13,7 +13,6 @@ from yieldcast.views.exports import csv_bytes, geotiff_bytes
 from yieldcast.views.publishing import publish
 from yieldcast.views.skill_file import skill_json
 
-MODEL_FILE = "model.yieldcast"
 _DECIMALS = 3
 
 
@@ -26,7 +25,7 @@ def write_forecast(forecast: Forecast, folder: Path, units: str) -> None:
         yield from table_files(forecast).items()
         yield "skill.json", skill_json(forecast.model, forecast.main_rung, forecast.main_window)
         if forecast.farm is None:  # A model names the fields that it was tested on.
-            yield MODEL_FILE, model
+            yield "model.yieldcast", model
         names = forecast.map_names
         layers = filter(None, map(forecast.layers, names))
         maps = each(map_bytes, layers, "Writing maps", total=len(names))
@@ -57,7 +56,7 @@ def write_table_forecast(forecast: TableForecast, folder: Path) -> None:
         numbers = {name: forecast.rows[name].astype("float32") for name in ADDED[:3]}
         yield "forecast.csv", csv_bytes(forecast.rows.assign(**numbers))
         yield "skill.json", skill_json(forecast.model, 0)
-        yield MODEL_FILE, model
+        yield "model.yieldcast", model
         yield "report.html", table_report_html(forecast).encode()
 
     publish(folder, digest(model, forecast.rows, forecast.title, forecast.notices), files)
