@@ -20,14 +20,14 @@ North,wheat,2024-08-02,6000,5
 """
 
 
-def load_file(path, as_of="2025-07-01", **options):
+def load_file(path, as_of="2025-01-01", **options):
     entries = [RecordSettings(path=path, **options)]
     return load_records(entries, Calendar(), dt.date.fromisoformat(as_of))
 
 
 @pytest.fixture
 def load(tmp_path):
-    def write_and_load(text, as_of="2025-07-01", **options):
+    def write_and_load(text, as_of="2025-01-01", **options):
         (tmp_path / "r.csv").write_text(text, encoding="utf-8")
         return load_file(tmp_path / "r.csv", as_of, **options)
 
@@ -278,11 +278,10 @@ def test_agency_files_join_across_layouts(agency):
     ]
 
 
-@pytest.mark.parametrize("as_of", ["2024-06-01", "2025-06-29"])
-def test_deliveries_do_not_show_until_their_year_ends(agency, as_of):
-    before = load_file(agency, as_of)
+def test_later_deliveries_do_not_show_in_june(agency):
+    before = load_file(agency, "2024-06-01")
     (agency / "2024-2025" / "dataset.csv").unlink()
-    pd.testing.assert_frame_equal(before, load_file(agency, as_of))
+    pd.testing.assert_frame_equal(before, load_file(agency, "2024-06-01"))
     assert before.loc[before["season"] == 2024, "area_ha"].tolist() == [2]
 
 

@@ -65,9 +65,6 @@ def join_agency_files(files: Sequence[AgencyFile]) -> pd.DataFrame:
     # The file of a season lists all who delivered, so a farm that it lacks delivered nothing.
     closed = rows["season"].isin(delivered["season"])
     rows["production_t"] = rows["production_t"].mask(closed & rows["production_t"].isna(), 0)
-    # Grain is delivered from store until June, so the total is not known before then.
-    june = {"year": rows["season"] + 1, "month": 6, "day": 30}
-    rows["complete_on"] = pd.to_datetime(pd.DataFrame(june)).astype("datetime64[us]")
     if not subsidies:
         journal.notify(SOURCE, "Deliveries have no areas. Add the subsidy files to `records`.")
     return complete(rows.assign(hemisphere=_LATITUDE), SOURCE)

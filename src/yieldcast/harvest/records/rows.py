@@ -30,12 +30,10 @@ _BLANK_ROW = {
     "lon": np.nan,
     "lat": np.nan,
     "hemisphere": np.nan,
-    "complete_on": np.datetime64("NaT", "us"),
     "declares": True,
 }
 """`hemisphere` is any latitude on the row's side of the equator. A row that `declares` says
-that the crop was grown, which is known from the season's start. `complete_on` is for a total
-that goes on growing after its season's end."""
+that the crop was grown, which is known from the season's start."""
 
 
 def complete(rows: pd.DataFrame, source: str) -> pd.DataFrame:

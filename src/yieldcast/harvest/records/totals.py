@@ -65,7 +65,7 @@ def _with_seasons(rows: pd.DataFrame, calendar: Calendar, lat: float | None) -> 
     start = _per_distinct(seasons, lambda *key: calendar.window(*key).start, "datetime64[us]")
     end = _per_distinct(seasons, lambda *key: calendar.window(*key).end, "datetime64[us]")
     # A date before the season began is not that of its harvest.
-    known_on = rows["complete_on"].fillna(rows["date"].where(rows["date"] >= start, end))
+    known_on = rows["date"].where(rows["date"] >= start, end)
     has_amount = rows["yield_t_ha"].notna() | rows["production_t"].notna()
     return rows.assign(start=start, end=end, known_on=known_on.where(has_amount))
 
