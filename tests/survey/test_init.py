@@ -14,6 +14,7 @@ from yieldcast.api.init import init, project_text, survey
 from yieldcast.api.opening import open_inputs
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.project import read_project
+from yieldcast.imagery import recognising
 from yieldcast.simulate.district import write_district
 from yieldcast.simulate.farm import write_farm
 from yieldcast.simulate.plan import TINY_DISTRICT, TINY_FARM
@@ -214,6 +215,12 @@ def test_notes_are_documents_and_a_table_in_a_text_file_is_not(folder):
     write(folder / "crops.txt", "field,crop\nHome,wheat\n")
     found = kinds(survey(folder))
     assert (found["notes.txt"], found["crops.txt"]) == (Kind.DOCUMENT, Kind.LABELS)
+
+
+def test_a_geojson_that_is_no_catalogue_is_not_parsed_as_one(folder, monkeypatch):
+    monkeypatch.setattr(recognising, "items_in", None)
+    write(folder / "log.geojson", '{"type": "FeatureCollection", "features": []}')
+    assert kinds(survey(folder))["log.geojson"] is Kind.LOGS
 
 
 def test_a_log_outside_every_field_is_pointed_out(folder):

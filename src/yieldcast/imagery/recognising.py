@@ -16,6 +16,7 @@ from yieldcast.imagery.naming import is_level_1c
 from yieldcast.imagery.stac import items_in
 
 _FILES_SAMPLED = 40
+_OPENING_BYTES = 1 << 20
 
 
 class Imagery(NamedTuple):
@@ -30,13 +31,20 @@ def recognise(path: Path) -> Imagery | None:
     try:
         if path.is_dir() or suffix in IMAGERY_SUFFIXES:
             return _scenes(path)
-        if suffix in CATALOGUE_SUFFIXES and items_in(json.loads(path.read_bytes())):
+        if suffix in CATALOGUE_SUFFIXES and _is_catalogue(path):
             return Imagery("catalogue")
         if suffix in TABLE_SUFFIXES and is_field_table(read_table(path)):
             return Imagery("table")
     except (InputError, OSError, ValueError):
         return None
     return None
+
+
+def _is_catalogue(path: Path) -> bool:
+    """Parsing a large GeoJSON log whole, only to turn it down, could take all the memory."""
+    with path.open("rb") as file:
+        opening = file.read(_OPENING_BYTES)
+    return b'"assets"' in opening and bool(items_in(json.loads(path.read_bytes())))
 
 
 def _scenes(path: Path) -> Imagery | None:

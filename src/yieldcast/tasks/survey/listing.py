@@ -15,7 +15,7 @@ _OWN_FOLDERS = ("out", "store")
 _OWN_FILES = {"model.yieldcast", "skill.json", "yieldcast-store.json"}
 _LITTER = (".", "~$", "__", "thumbs.db", "desktop.ini", PROJECT_FILE)
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx", ".qmd", ".qpj")
-_SIDECARS = (".aux.xml", ".ovr", ".tfw", ".shp.xml", "-deere-metadata.json", "-wal", "-shm")
+_SIDECARS = (".aux.xml", ".msk", ".ovr", ".tfw", ".shp.xml", "-deere-metadata.json", "-wal", "-shm")
 
 
 class Listing(NamedTuple):
