@@ -80,6 +80,12 @@ def test_nothing_is_guessed(load, header, setting):
     assert caught.value.setting == setting
 
 
+@pytest.mark.parametrize("header", ["Member", "Farmer"])
+def test_a_co_ops_word_for_a_farm(load, header):
+    records = load(f"{header},Year,Crop,Hectares,Tonnes\nHill,2023,wheat,10,70\n")
+    assert records[["farm", "yield_t_ha"]].to_numpy().tolist() == [["Hill", 7]]
+
+
 def test_options_say_what_the_file_does_not(load):
     options = {"unit": "bu", "area_unit": "ac", "crop": "corn", "season": 2024, "farm": "Hill"}
     columns = {"field": "Block", "production": "Scale"}

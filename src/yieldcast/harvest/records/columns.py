@@ -11,8 +11,8 @@ from yieldcast.core.table import Table
 from yieldcast.core.units import ACRE_HA, POUND_KG, t_ha_per
 
 _LABELS: dict[Role, str] = {
-    "farm": "farm farm_name farm_id grower producer holding betrieb ferme exploitation finca "
-    "fazenda gard orgnr",
+    "farm": "farm farm_name farm_id grower producer holding member farmer betrieb ferme "
+    "exploitation finca fazenda gard orgnr",
     "field": "field field_name field_id paddock parcel parcel_id plot schlag schlagname feld "
     "parcelle champ parcela lote talhao skifte",
     "region": "region district county municipality province landkreis gemeinde commune kommune "
