@@ -128,3 +128,10 @@ def test_help_and_project_errors_load_no_scientific_library():
         "print({'numpy', 'pandas', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_boundary_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr("yieldcast.core.vectors.MAX_BYTES", 10)
+    (tmp_path / "fields.geojson").write_text("not even GeoJSON")
+    with pytest.raises(InputError, match=r"fields\.geojson is larger than"):
+        read_fields(FieldSettings(path=[tmp_path / "fields.geojson"]))

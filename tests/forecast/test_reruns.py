@@ -1,3 +1,4 @@
+import dataclasses
 import shutil
 
 import pandas as pd
@@ -5,6 +6,8 @@ import pytest
 
 from support.farms import AS_OF, edit_csv, wilt
 from yieldcast import InputError, StoreError
+from yieldcast.skill.intervals import Errors
+from yieldcast.tasks.forecast.model import Model
 
 MODEL = f"out/{AS_OF}/model.yieldcast"
 
@@ -55,6 +58,23 @@ def test_a_saved_model_gives_the_same_forecast_and_serves_other_dates(finished, 
     early, late = (farm.forecast(day, model=model) for day in ("2023-12-01", "2024-07-20"))
     assert (early.main_rung, late.main_rung) == (300, 45)
     assert early.fields["low_t_ha"].notna().all()
+
+
+def test_between_two_horizons_a_saved_model_claims_no_more_than_the_earlier(farm):
+    def at(horizon):
+        day = farm.forecast(model=model).main_window.day_at(horizon)
+        result = farm.forecast(day, model=model)
+        wheat = result.details.query("crop == 'wheat'")
+        return result.main_rung, set(wheat["rung"]), (wheat["sd"] / wheat["scale"]).median()
+
+    model, saved = farm.folder / "surer.yieldcast", Model.read(farm.folder / MODEL)
+    later = saved.rungs[60]
+    later.blend = dataclasses.replace(later.blend, errors=Errors(1e-6, 1e-6, 1e-6))
+    model.write_bytes(saved.to_bytes())
+    scored_at, forecast_with, width = at(65)
+    assert (scored_at, forecast_with) == (75, {60})
+    assert width == pytest.approx(at(75)[2])
+    assert at(60)[2] < 0.9 * width
 
 
 def test_a_saved_model_needs_no_harvests(farm):

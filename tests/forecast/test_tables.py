@@ -194,3 +194,23 @@ def test_the_target_retold_does_not_flatter_the_scores(tmp_path):
     )
     honest, same = (yieldcast.evaluate(t, out=tmp_path, **ROLES) for t in (table, retold))
     pd.testing.assert_frame_equal(honest, same)
+
+
+def test_rows_from_a_text_file_come_back_as_numbers_and_are_written_as_typed(tmp_path):
+    table = made_table().assign(junk="1.50")
+    result = yieldcast.run(hidden(table, tmp_path, table["Year"] == 2017), **ROLES)
+    assert result.rows["rain"].sum() == pytest.approx(table.query("Year == 2017")["rain"].sum())
+    assert len(result.rows.query("Year == 2017 and Plot == '007'")) == 1
+    assert ",1.50," in (result.folder / "forecast.csv").read_text()
+
+
+def test_earth_engines_own_columns_teach_nothing(tmp_path, last_season):
+    table = pd.read_csv(last_season[1], dtype={"Plot": str})
+    table[".geo"], table["system:index"] = '{"at": ' + table["Plot"] + "}", table.index
+    result = yieldcast.run(table, out=tmp_path, **ROLES)
+    assert list(result.contributions) == list(last_season[2].contributions)
+
+
+def test_forecast_sends_a_table_to_run(last_season):
+    with pytest.raises(InputError, match="give it to `run`"):
+        yieldcast.forecast(last_season[1])

@@ -89,6 +89,8 @@ def forecast(
     farm: str | None = None,
 ) -> Forecast:
     """A project's forecast, as `run` makes it, with nothing written but the store."""
+    if not names_a_project(project):
+        raise InputError("`forecast` is for a project. For a table, give it to `run`.")
     saved = _saved(model, learner)
     with on_processes(), open_inputs(project, as_of, out) as inputs:
         settings = chosen(inputs.project.forecast, learner)

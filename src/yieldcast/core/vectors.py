@@ -11,6 +11,7 @@ import shapely
 
 from yieldcast.core.archives import SHAPEFILE, beside, list_files, on_disk, shapefile_parts
 from yieldcast.core.errors import AmbiguousError, InputError
+from yieldcast.core.tables import MAX_BYTES, too_large
 
 VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".zip", ".kml", ".fgb", ".parquet")
 _IN_A_BUNDLE = (".geojson", ".gpkg", ".shp", ".kml", ".fgb")
@@ -45,6 +46,8 @@ def read_layers(
 def _layers(
     paths: list[Path], name: str, wanted: str | None, most: int | None
 ) -> list[tuple[str, gpd.GeoDataFrame]]:
+    if paths[0].stat().st_size > MAX_BYTES:
+        raise too_large(name)
     try:
         if paths[0].suffix.lower() == ".parquet":
             return [(name, gpd.read_parquet(paths[0])[:most])]

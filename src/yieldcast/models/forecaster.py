@@ -1,7 +1,7 @@
 """The forecaster for one horizon: level and pattern, blended with the baseline, with intervals."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -96,6 +96,13 @@ class Forecaster:
         """What its learners say of their fits, such as how they sampled."""
         within = self.pattern.learner.note_ if self.pattern else ""
         return {self.level.learner.note_, within} - {""}
+
+    def no_surer_than(self, other: "Forecaster") -> "Forecaster":
+        """With the other's intervals, if those are the wider."""
+        if other.blend.errors.unit <= self.blend.errors.unit:
+            return self
+        blend = replace(self.blend, errors=other.blend.errors)
+        return replace(self, blend=blend, familiar_errors=other.familiar_errors)
 
     def predict(
         self, examples: Examples, rows: NDArray, unseen: NDArray[np.bool_] | bool = False

@@ -53,10 +53,10 @@ def write_table_forecast(forecast: TableForecast, folder: Path) -> None:
     def files() -> Iterator[tuple[str, bytes]]:
         from yieldcast.views.report import table_report_html
 
-        numbers = {name: forecast.rows[name].astype("float32") for name in ADDED[:3]}
-        yield "forecast.csv", csv_bytes(forecast.rows.assign(**numbers))
+        numbers = {name: forecast.written[name].astype("float32") for name in ADDED[:3]}
+        yield "forecast.csv", csv_bytes(forecast.written.assign(**numbers))
         yield "skill.json", skill_json(forecast.model, 0)
         yield "model.yieldcast", model
         yield "report.html", table_report_html(forecast).encode()
 
-    publish(folder, digest(model, forecast.rows, forecast.title, forecast.notices), files)
+    publish(folder, digest(model, forecast.written, forecast.title, forecast.notices), files)

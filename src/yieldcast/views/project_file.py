@@ -117,7 +117,7 @@ def _entries(survey: Survey, kind: Kind) -> Iterator[str]:
         if path in written:
             continue
         written.add(path)
-        several = f"{sizes[path]} files, such as {found.file}: " * (sizes[path] > 1)
+        several = f"{sizes[path]} files. One of them, {found.file}: " * (sizes[path] > 1)
         yield from _comment(several + _told(found), _INDENT)
         entry = {"path": path, **found.settings}
         for question in found.questions:

@@ -73,14 +73,14 @@ def table_report_html(forecast: TableForecast) -> str:
     """A table with nothing to forecast is explained by its measured rows."""
     observed = forecast.grouping.rows.who["observed"]
     measure = Measure("", 1, decimals_for(observed.abs().median() or 1))
-    wanted = forecast.rows["forecast"].dropna().index if len(forecast.rows) else observed.index
+    wanted = (forecast.written["forecast"].dropna() if len(forecast.written) else observed).index
     sample = np.sort(np.random.default_rng(0).permutation(wanted)[: MOST.explained])
     drivers = None
     if len(sample):
         inputs, shares = forecast.explain(sample)
         drivers = drivers_of(shares.drop(columns=BASE), inputs, measure)
     thing = "field's mean" if forecast.grouping.as_pixels else "row"
-    flags = forecast.rows["flags"].astype("str")
+    flags = forecast.written["flags"].astype("str")
     return render_page(
         "table_report.html.j2",
         title=forecast.title,
@@ -89,7 +89,7 @@ def table_report_html(forecast: TableForecast) -> str:
         measure=measure,
         measured=observed.count(),
         columns=_telling_columns(forecast),
-        rows=forecast.rows.head(MOST.rows),
+        rows=forecast.written.head(MOST.rows),
         shared_flags=shared_flags(flags),
         own_flags=own_flags(flags),
         trust=trust_of(forecast.forecaster, forecast.model.interval, measure, thing),
@@ -105,6 +105,6 @@ def _largest(table: pd.DataFrame, most: int) -> pd.DataFrame:
 
 def _telling_columns(forecast: TableForecast) -> list[str]:
     """The input's columns that say which row is which; failing those, its first few."""
-    given = [name for name in forecast.rows if name not in (*ADDED, forecast.target)]
+    given = [name for name in forecast.written if name not in (*ADDED, forecast.target)]
     roles = [name for name in given if name in (forecast.model.columns or {}).values()]
     return roles or given[: MOST.columns]

@@ -23,8 +23,8 @@ def forecast_text(result: Forecast | TableForecast, units: str = "t/ha") -> str:
         measure = measures.for_crops(*result.fields["crop"].unique())
     else:
         roles = (result.model.columns or {}).values()
-        named = [name for name in result.rows if name in roles and name != result.target]
-        rows, measure, sums = result.rows[[*named, *ADDED]], Measure(""), []
+        named = [name for name in result.written if name in roles and name != result.target]
+        rows, measure, sums = result.written[[*named, *ADDED]], Measure(""), []
     lines = [*[_SIMULATED] * result.model.simulated, *_table_lines(rows), *sums]
     if result.forecaster:
         lines.append(_skill_line(result.forecaster, measure))

@@ -22,4 +22,5 @@ def init(
         found = init(folder)
     waiting = found.lacking or any(question.required for question in found.questions)
     step = "Complete it as its comments say, then" if waiting else "Look it over, then"
-    print(f"{survey_text(found)}\nWrote {folder / PROJECT_FILE}. {step} use `yieldcast run`.")
+    print(survey_text(found))
+    print(f'Wrote {folder / PROJECT_FILE}. {step} use `yieldcast run "{folder}"`.')

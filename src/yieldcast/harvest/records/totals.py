@@ -49,7 +49,10 @@ def _with_seasons(rows: pd.DataFrame, calendar: Calendar, lat: float | None) -> 
     of_farm = rows.groupby("farm")["hemisphere"].transform("first")
     side = rows["hemisphere"].fillna(of_farm if lat is None else lat)
     if side.isna().all() and len(rows):
-        message = "With no position, seasons are those north of the equator. If not, set `lat`."
+        message = (
+            "With no position, seasons are those north of the equator. If they are not, give the "
+            'file as { path = "...", lat = -35 } in `records`.'
+        )
         journal.notify("Records", message)
     south = (side < 0).where(side.notna(), (side < 0).sum() > (side > 0).sum())
     rows = rows.assign(side=np.where(south, -1.0, 1.0))

@@ -13,8 +13,10 @@ from yieldcast.core.digest import digest
 from yieldcast.core.errors import InputError, StoreError
 from yieldcast.core.packing import pack, unpack
 from yieldcast.models.forecaster import Forecaster
+from yieldcast.skill.metrics import METRICS
 
 FORMAT = 1
+_SCORES = ["forecast", "scale", "count", *METRICS, "coverage", "horizon"]
 _SIGNATURE = b"yieldcast model, format "
 
 
@@ -37,8 +39,12 @@ class Model:
         return sorted({name for rung in self.rungs.values() for name in rung.level.crops.features})
 
     def rung_for(self, horizon: int) -> int | None:
-        """The nearest horizon. A tie goes to the earlier, whose interval is the wider."""
+        """The nearest horizon, so that the latest scenes count. A tie goes to the earlier."""
         return min(self.rungs, key=lambda rung: (abs(rung - horizon), -rung), default=None)
+
+    def rung_reached(self, horizon: int) -> int | None:
+        """The last horizon that the season has passed, whose skill can be claimed by now."""
+        return min((rung for rung in self.rungs if rung >= horizon), default=self.rung_for(horizon))
 
     def check_known_by(self, as_of: dt.date) -> None:
         if self.last_harvest and as_of < self.last_harvest:
@@ -51,7 +57,7 @@ class Model:
         """Held-out scores, from the start of the season to its end."""
         order = sorted(self.rungs if horizons is None else horizons, reverse=True)
         tables = [self.rungs[rung].skill.scores.assign(horizon=rung) for rung in order]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_SCORES)
 
     def to_bytes(self) -> bytes:
         """A line naming the format, a checksum, then the state as `core.packing` lays it out."""

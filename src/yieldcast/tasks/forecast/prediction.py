@@ -1,5 +1,6 @@
 """Forecasting each target unit: its mean with the parts of its error, its flags, and why."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +33,16 @@ class Predictions(NamedTuple):
 
 def predict(evidence: Evidence, model: Model) -> Predictions:
     as_of, shelf = evidence.inputs.as_of, evidence.inputs.store.cache("outlooks")
-    rungs = {
-        row: model.rung_for(evidence.units[row].window.horizon_on(as_of))
-        for row in range(len(evidence.teachers), len(evidence.units))
-    }
+    rows = range(len(evidence.teachers), len(evidence.units))
+    horizons = {row: evidence.units[row].window.horizon_on(as_of) for row in rows}
+    rungs = {row: model.rung_for(horizon) for row, horizon in horizons.items()}
     seen = look_at_fields(evidence, model, rungs, shelf)
+    alike = defaultdict(list)
+    for row, horizon in horizons.items():
+        alike[rungs[row], model.rung_reached(horizon)].append(row)
     parts = [
-        _at_rung(evidence, model, rung, seen.loc[[row for row in rungs if rungs[row] == rung]])
-        for rung in dict.fromkeys(rungs.values()) or [None]
+        _at_rung(evidence, model, rung, reached, seen.loc[own])
+        for (rung, reached), own in (alike or {(None, None): []}).items()
     ]
     table, inputs, shares = (pd.concat(part).sort_index() for part in zip(*parts, strict=True))
     table["flags"] = _with_flags(table["flags"], seen["flags"].dropna())
@@ -47,13 +50,13 @@ def predict(evidence: Evidence, model: Model) -> Predictions:
 
 
 def _at_rung(
-    evidence: Evidence, model: Model, rung: int | None, seen: pd.DataFrame
+    evidence: Evidence, model: Model, rung: int | None, reached: int | None, seen: pd.DataFrame
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
     """The rows of `seen`, as Predictions' three tables."""
     rows = seen.index.to_numpy(np.intp)
     table, inputs, shares = _unvalidated(evidence, rows), pd.DataFrame(), pd.DataFrame()
-    if rung is not None:
-        forecaster = model.rungs[rung]
+    if rung is not None and reached is not None:
+        forecaster = model.rungs[rung].no_surer_than(model.rungs[reached])
         examples = _examples(evidence, forecaster, rung, seen["canopy"].dropna())
         taught = rows[np.isfinite(forecaster.level.crops.pooled(examples.facts.at(rows)))]
         if len(taught):

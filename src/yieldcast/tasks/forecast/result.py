@@ -161,11 +161,11 @@ class Forecast:
     @cached_property
     def main_rung(self) -> int | None:
         window = self.main_window
-        return self.model.rung_for(window.horizon_on(self.as_of)) if window else None
+        return self.model.rung_reached(window.horizon_on(self.as_of)) if window else None
 
     @property
     def forecaster(self) -> Forecaster | None:
-        """The one that made the commonest forecast."""
+        """The one whose scores speak for the commonest forecast."""
         return None if self.main_rung is None else self.model.rungs[self.main_rung]
 
     def for_farm(self, farm: str) -> "Forecast":

@@ -32,18 +32,31 @@ ADDED = ["forecast", "low", "high", "flags"]
 class TableForecast:
     """Rows keep the numbers that they have in the input, from 0."""
 
-    title: str
+    table: Table
     target: str
     folder: Path
     """Where `run` writes it."""
-    rows: pd.DataFrame
-    """The rows with no yield, as they came, with `forecast, low, high, flags` added."""
+    written: pd.DataFrame
+    """`rows` as forecast.csv has them, with each of the input's cells as it was typed."""
     model: Model
     grouping: Grouping
     notices: list[Notice]
 
     def __repr__(self) -> str:
         return f"<TableForecast of {self.target!r} in {self.title}: {len(self.rows):,} in `rows`>"
+
+    @property
+    def title(self) -> str:
+        return self.table.name
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """The rows with no yield, with `forecast, low, high, flags` added."""
+        rows, frame = self.written.copy(), self.table.frame
+        for name in frame.columns.difference([*ADDED, (self.model.columns or {})["field"]]):
+            if pd.api.types.is_string_dtype(frame[name]):
+                rows[name] = self.table.typed(name).array[rows.index]
+        return rows
 
     @property
     def forecaster(self) -> Forecaster:
@@ -57,7 +70,7 @@ class TableForecast:
     @cached_property
     def contributions(self) -> pd.DataFrame:
         """SHAP values in the target's unit. A row's add up to its forecast."""
-        return self.explain(self.rows.index.to_numpy())[1]
+        return self.explain(self.written.index.to_numpy())[1]
 
     def explain(self, rows: ArrayLike | pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
         """The inputs, as departures from the usual, and the SHAP values of rows by their number."""
@@ -138,7 +151,7 @@ def forecast_table(
     given = given.rename(columns={name: f"{name} (input)" for name in ADDED})
     predicted = _predict(grouping, model, wanted) if len(wanted) else pd.DataFrame(columns=ADDED)
     return TableForecast(
-        table.name, roles.target, folder, given.join(predicted), model, grouping, notices
+        table, roles.target, folder, given.join(predicted), model, grouping, notices
     )
 
 

@@ -20,6 +20,7 @@ from yieldcast.features.columns import feature_name, numeric_columns
 from yieldcast.tasks.tabular.giveaways import giveaways
 
 _MOSTLY = 0.9
+_EARTH_ENGINES_OWN = {".geo", "system:index"}
 
 
 class Roles(NamedTuple):
@@ -73,7 +74,7 @@ def read_rows(
     if as_of:
         who["observed"] = given.where(season_ends(who, table.name) <= as_of)
     known = who["observed"].notna().to_numpy()
-    taken = {table.find(name) for name in roles if name}
+    taken = {table.find(name) for name in roles if name} | _EARTH_ENGINES_OWN
     columns = {column: _typed(table, column) for column in table.columns if column not in taken}
     if roles.crop:
         crops = table.text(table.require(roles.crop))
@@ -85,7 +86,10 @@ def read_rows(
     if learned is None:
         cells = cells.drop(columns=giveaways(cells, given, table.name))
     elif missing := {name.partition(" = ")[0] for name in learned} - set(cells):
-        raise InputError(f"{table.name} lacks what the model learned from: {sorted(missing)}.")
+        raise InputError(
+            f"{table.name} lacks what the model learned from: {', '.join(sorted(missing))}. Name "
+            "its columns as in training, without the year, or train again without --model."
+        )
     return Rows(who, numeric_columns(cells, known, learned))
 
 
