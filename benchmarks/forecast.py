@@ -1,8 +1,6 @@
 """`run`, `evaluate` and start-up on projects: real and simulated, small and large.
 
-    python -m benchmarks.forecast [FIELDS]
-
-FIELDS is the large farm's size; 530 fields are 5,000 ha, and take about 6 GB of scratch space.
+It takes about 6 GB of scratch space.
 """
 
 import datetime as dt
@@ -27,14 +25,17 @@ from benchmarks.harness import (
 )
 from benchmarks.study_peer import TREES
 from yieldcast.api.opening import open_inputs
-from yieldcast.core.workers import CORES
+from yieldcast.core.workers import CORES, on_processes
 from yieldcast.features.examples import Pixels
 from yieldcast.simulate.farm import FarmPlan, write_farm
+from yieldcast.simulate.truth import Truth
 from yieldcast.tasks.forecast.unit import Unit
 
 STUDY = "the multi-date study, scripted"
 BARE = "the bare learner's `predict`"
 BAVARIA = SHARED_DATA / "bavaria"
+FIELDS = 530
+"""About 5,000 ha."""
 _MILLION = 1_000_000
 _LOAD = """
 import gc, os; gc.disable()
@@ -45,7 +46,7 @@ os._exit(0)
 """
 
 
-def run(fields: int = 530) -> Iterator[Comparison]:
+def run() -> Iterator[Comparison]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         yield from start_up(folder)
@@ -53,7 +54,7 @@ def run(fields: int = 530) -> Iterator[Comparison]:
         yield Comparison("`demo`", time_command(*YIELDCAST, "demo", folder / "demo"))
         if BAVARIA.is_dir():
             yield from bavaria(folder)
-        yield from simulated(folder, fields)
+        yield from simulated(folder)
 
 
 def start_up(folder: Path) -> Iterator[Comparison]:
@@ -91,26 +92,27 @@ def bavaria(folder: Path) -> Iterator[Comparison]:
     yield Comparison("`run()`, Bavaria", called, STUDY, peer)
 
 
-def simulated(folder: Path, fields: int) -> Iterator[Comparison]:
-    timings = {}
-    for count in (fields // 10, fields):
-        truth = write_farm(
-            folder / f"farm{count}", FarmPlan(seed=7, fields=count, farms=max(count // 50, 2))
-        )
-        hectares = truth.fields.query("season == 2024")["area_ha"].sum()
-        work = f"`run`, {count} fields, {hectares:,.0f} ha, five seasons"
-        timings[count] = ours = time_command(
-            *YIELDCAST, "run", truth.folder, "--as-of", truth.as_of
-        )
-        if count < fields:
-            peer = scripted(truth.folder, truth.as_of, folder / "peer", 6)
-            yield Comparison(work, ours, STUDY, peer, "its forest timed on 6 of 600 trees")
-            continue
-        growth = f"{ours.seconds / timings[fields // 10].seconds:.1f} times the time of a tenth"
-        yield Comparison(
-            work, ours, STUDY, Timing(peer.seconds * 10), f"{growth}; peer scaled by ten"
-        )
-        yield from weekly(truth.folder, pd.Timestamp(truth.as_of), ours)
+def simulated_farm(folder: Path, fields: int) -> tuple[Truth, str]:
+    """The farm, and what to call a run of it."""
+    with on_processes():
+        truth = write_farm(folder, FarmPlan(seed=7, fields=fields, farms=max(fields // 50, 2)))
+    hectares = truth.fields.query("season == 2024")["area_ha"].sum()
+    return truth, f"`run`, {fields:,} fields, {hectares:,.0f} ha, five seasons"
+
+
+def time_run(truth: Truth) -> Timing:
+    return time_command(*YIELDCAST, "run", truth.folder, "--as-of", truth.as_of)
+
+
+def simulated(folder: Path) -> Iterator[Comparison]:
+    truth, work = simulated_farm(folder / "small", FIELDS // 10)
+    small, peer = time_run(truth), scripted(truth.folder, truth.as_of, folder / "peer", 6)
+    yield Comparison(work, small, STUDY, peer, "its forest timed on 6 of 600 trees")
+    truth, work = simulated_farm(folder / "large", FIELDS)
+    large = time_run(truth)
+    note = f"{large.seconds / small.seconds:.1f} times the time of a tenth; peer scaled by ten"
+    yield Comparison(work, large, STUDY, Timing(peer.seconds * 10), note)
+    yield from weekly(truth.folder, pd.Timestamp(truth.as_of), large)
 
 
 def weekly(project: Path, day: pd.Timestamp, first: Timing) -> Iterator[Comparison]:
@@ -160,4 +162,4 @@ def unpacking(project: Path, day: dt.date, units: Iterable[Unit]) -> Timing:
 
 
 if __name__ == "__main__":
-    print_table(run(*map(int, sys.argv[1:])))
+    print_table(run())

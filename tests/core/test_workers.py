@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from yieldcast.core.journal import watching
-from yieldcast.core.workers import each, running_on
+from yieldcast.core.workers import each, running_on, start_early
 
 
 class CountingExecutor(ThreadPoolExecutor):
@@ -46,3 +46,10 @@ def test_a_stage_is_announced_after_the_one_that_feeds_it():
     with watching(lambda stage, *_: stages.setdefault(stage)):
         list(each(str, each(abs, [1, 2], "Reading"), "Writing", total=2))
     assert list(stages) == ["Reading", "Writing"]
+
+
+def test_starting_early_gives_every_slot_something_to_load():
+    start_early("no.such.module")  # With threads there is nothing to start.
+    with CountingExecutor(3) as executor, running_on(executor, 3):
+        start_early("json")
+    assert executor.trips == 3

@@ -1,7 +1,9 @@
 """Where batches of work run: on threads, or on processes or a cluster where one is set up."""
 
 import functools
+import importlib
 import itertools
+import math
 import os
 import time
 from collections import deque
@@ -11,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-import numpy  # noqa: F401  The controller finds only the libraries that are already loaded.
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from yieldcast.core.journal import track
@@ -32,6 +34,10 @@ _WORKER_SETTINGS = {
     **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
     "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # Its own limit takes the loading of libraries for a leak.
 }
+
+# Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands each
+# field's arrays back to the system, and a tenth of a run goes to getting them again.
+np.empty(30_000_000, np.uint8)
 
 Crew = tuple[Executor, int]
 """An executor, and how many batches it runs at once."""
@@ -87,6 +93,18 @@ def on_processes() -> Iterator[None]:
 
     with ExitStack() as stack, _hired_by(_hiring.get() or hire):
         yield
+
+
+def start_early(module: str) -> None:
+    """Long work in `module` lies ahead. Have the workers load it while this process gets ready."""
+    hire = _hiring.get()
+    if crew := hire and hire(CORES, math.inf):
+        for _ in range(crew[1]):
+            crew[0].submit(_load, module)
+
+
+def _load(module: str) -> None:
+    importlib.import_module(module)
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from yieldcast.core.errors import InputError
 from yieldcast.core.journal import collecting, notify
 from yieldcast.core.names import name_meant
 from yieldcast.core.settings.forecast import ForecastSettings
+from yieldcast.core.workers import start_early
+from yieldcast.tasks.forecast import outlook
 from yieldcast.tasks.forecast.evidence import Evidence
 from yieldcast.tasks.forecast.model import Model
 from yieldcast.tasks.forecast.prediction import predict
@@ -16,6 +18,8 @@ from yieldcast.tasks.forecast.summary import field_table, option_table
 from yieldcast.tasks.forecast.totals import ledger, with_set_aside
 from yieldcast.tasks.forecast.training import ladder, train_model
 from yieldcast.tasks.inputs import Inputs
+
+_MANY_BOUNDARIES = 200
 
 
 def forecast(
@@ -36,6 +40,8 @@ def forecast(
     with collecting() as notices:
         if inputs.as_of > dt.date.today():
             notify("As-of date", f"{inputs.as_of} is in the future, so all that is known is used.")
+        if len(inputs.boundaries) >= _MANY_BOUNDARIES:
+            start_early(outlook.__name__)
         measured = measured_units(inputs)
         if farm is not None:
             farms = [field.farm for field in inputs.fields]

@@ -8,6 +8,7 @@ import pandas as pd
 import shapely
 
 from yieldcast.core.flags import Flag, split_flags
+from yieldcast.core.names import natural
 from yieldcast.tasks.forecast.reasons import Reason
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.unit import Unit
@@ -87,10 +88,7 @@ def latest_season(forecast: Forecast) -> int:
 
 
 def natural_order(cells: pd.Series) -> pd.Series:
-    """A key that puts "field 2" before "Field 10"."""
-    if not pd.api.types.is_string_dtype(cells):
-        return cells
-    return cells.str.casefold().str.replace(r"\d+", lambda n: n[0].zfill(12), regex=True)
+    return cells.map(natural, na_action="ignore") if pd.api.types.is_string_dtype(cells) else cells
 
 
 def field_card(forecast: Forecast, row: Any) -> FieldCard:

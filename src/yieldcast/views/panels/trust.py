@@ -106,9 +106,7 @@ def _caveats(forecaster: Forecaster, shortfall: float) -> list[str]:
             "The model was taught and tested in the same season, so these scores leave out how "
             "seasons differ. Expect larger errors in a new one."
         )
-    if note := getattr(forecaster.level.learner, "note_", None):
-        caveats.append(note)
-    return caveats
+    return [*caveats, *sorted(forecaster.notes)]
 
 
 def _errors_by_date(forecast: Forecast) -> pd.DataFrame:
