@@ -31,12 +31,7 @@ def test_the_agronomists_commands_run(desk, command, monkeypatch):
     for line in session.splitlines():
         ran = command(*shlex.split(line)[2:])
         assert ran.returncode == 0, ran.stderr
-    made = (
-        "ash.tif",
-        "ash.png",
-        "ash.gpkg",
-        "yieldcast-demo/out/2024-06-01 Simulated Farm 1/report.html",
-    )
+    made = ("ash.tif", "ash.png", "ash.gpkg", "client/2024-06-01/report.html")
     assert all((desk / name).stat().st_size for name in made)
     assert "imulated" in (desk / "yieldcast-demo/out/2024-06-01/report.html").read_text("utf-8")
 

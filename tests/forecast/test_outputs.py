@@ -98,16 +98,18 @@ def test_one_clients_outputs_hold_nothing_of_another(farm):
         )
 
 
-@pytest.mark.parametrize("out", [None, "chosen"])
-def test_a_clients_run_leaves_the_whole_run_alone_and_lies_apart_from_its_model(farm, out):
-    out, mine = out and farm.folder / out, farm.fields["farm"].iloc[0]
-    whole = farm.run(out=out).folder
-    before = {path: path.read_bytes() for path in whole.rglob("*.*")}
-    client = farm.run(farm=mine.upper(), out=out).folder
-    assert client.name == f"{whole.name} {mine}"
-    assert {path: path.read_bytes() for path in whole.rglob("*.*")} == before
-    assert (client / "forecast.csv").exists()
-    assert not (client / "model.yieldcast").exists()
+def test_a_clients_run_moves_the_whole_run_out_of_its_way(farm):
+    def files(folder):
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
+
+    for suffix in ("all farms", "all farms 2"):
+        dated = farm.run().folder
+        whole = files(dated)
+        client = farm.run(farm=farm.fields["farm"].iloc[0].upper())
+        assert client.folder == dated
+        assert len(pd.read_csv(dated / "forecast.csv")) == len(list(dated.rglob("*.tif"))) == 3
+        assert not (dated / "model.yieldcast").exists()
+        assert files(dated.with_name(f"{dated.name} {suffix}")) == whole
 
 
 def test_a_misspelt_farm_is_refused_before_any_imagery_is_read(farm):

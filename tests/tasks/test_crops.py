@@ -208,7 +208,7 @@ def test_one_clients_files_name_no_other_and_text_stays_text(folder):
         lambda rows: rows.replace({"Hafer": "=<b>Hafer", "Mais": "Field"}),
     )
     out = crops(write_project(folder, DECLARATIONS), JULY, farm="farm 2").folder
-    assert out.name == f"{JULY} farm 2"
+    assert out.name == str(JULY)
     page, text = (
         (out / name).read_text(encoding="utf-8") for name in ("crops-report.html", "crops.csv")
     )

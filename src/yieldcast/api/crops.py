@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from yieldcast.api.opening import farm_folder, open_inputs
+from yieldcast.api.opening import open_inputs
 from yieldcast.core.dates import DayLike
 from yieldcast.core.errors import InputError
 from yieldcast.core.settings.section import Section
@@ -15,6 +15,7 @@ from yieldcast.tasks.crops.lessons import crop_settings
 from yieldcast.tasks.crops.mapping import map_crops
 from yieldcast.tasks.crops.result import CropMap
 from yieldcast.views.crops import write_crop_map
+from yieldcast.views.publishing import move_whole_run_aside
 
 
 def crops(
@@ -61,7 +62,7 @@ def crops(
     folder = inputs.project.out_folder(out) / str(inputs.as_of)
     if farm:
         crop_map = crop_map.for_farm(farm)
-        folder = farm_folder(folder, crop_map.title, out)
+        move_whole_run_aside(folder)
     crop_map = replace(crop_map, folder=folder)
     write_crop_map(crop_map, folder)
     return crop_map

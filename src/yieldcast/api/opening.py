@@ -9,7 +9,6 @@ import pandas as pd
 
 from yieldcast.core.dates import DayLike, parse_day
 from yieldcast.core.errors import InputError
-from yieldcast.core.files import safe_name
 from yieldcast.core.settings.forecast import ForecastSettings
 from yieldcast.core.settings.project import is_project, read_project
 from yieldcast.core.store import Store
@@ -39,13 +38,6 @@ def open_table(source: Source, out: str | Path | None) -> tuple[Table, Path]:
     if path.resolve() == (folder / "forecast.csv").resolve():
         raise InputError(f"{path} would be overwritten by its own forecast. Give another --out.")
     return read_table(path), folder
-
-
-def farm_folder(dated: Path, farm: str, out: str | Path | None) -> Path:
-    """Where one farm's files go: not over the whole run's, nor beside the model of all farms."""
-    if out is not None and not (dated / "model.yieldcast").exists():
-        return dated
-    return dated.with_name(f"{dated.name} {safe_name(farm)}")
 
 
 def names_a_project(source: Source) -> TypeGuard[str | Path]:

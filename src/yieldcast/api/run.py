@@ -5,7 +5,6 @@ from pathlib import Path
 from yieldcast.api.opening import (
     Source,
     chosen,
-    farm_folder,
     names_a_project,
     open_inputs,
     open_table,
@@ -57,8 +56,7 @@ def run(
     learner
         The learner to train, in place of the project's.
     farm
-        Limits the results to one farm, in a folder apart from the whole run's. The model still
-        learns from all of them.
+        Limits the results to one farm. The model still learns from all of them.
     units
         The report's unit of yield. Tables and maps are always in t/ha.
     target, field, season
@@ -94,10 +92,7 @@ def forecast(
     saved = _saved(model, learner)
     with on_processes(), open_inputs(project, as_of, out) as inputs:
         settings = chosen(inputs.project.forecast, learner)
-        result = forecasting.forecast(inputs, settings, saved, out, farm)
-    if result.farm:
-        result.folder = farm_folder(result.folder, result.farm, out)
-    return result
+        return forecasting.forecast(inputs, settings, saved, out, farm)
 
 
 def _run_table(

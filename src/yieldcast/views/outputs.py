@@ -10,7 +10,7 @@ from yieldcast.tasks.forecast.field_map import FieldMap
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.tabular.forecasting import ADDED, TableForecast
 from yieldcast.views.exports import csv_bytes, geotiff_bytes
-from yieldcast.views.publishing import publish
+from yieldcast.views.publishing import MODEL, move_whole_run_aside, publish
 from yieldcast.views.skill_file import skill_json
 
 _DECIMALS = 3
@@ -25,7 +25,7 @@ def write_forecast(forecast: Forecast, folder: Path, units: str) -> None:
         yield from table_files(forecast).items()
         yield "skill.json", skill_json(forecast.model, forecast.main_rung, forecast.main_window)
         if forecast.farm is None:  # A model names the fields that it was tested on.
-            yield "model.yieldcast", model
+            yield MODEL, model
         names = forecast.map_names
         layers = filter(None, map(forecast.layers, names))
         maps = each(map_bytes, layers, "Writing maps", total=len(names))
@@ -33,6 +33,8 @@ def write_forecast(forecast: Forecast, folder: Path, units: str) -> None:
         for _ in track([0], "Writing the report"):
             yield "report.html", report_html(forecast, units).encode()
 
+    if forecast.farm is not None:
+        move_whole_run_aside(folder)
     logs = [unit.harvest and unit.harvest.key for unit in forecast.measured]
     facts = forecast.title, forecast.as_of, forecast.farm, forecast.notices, units, logs
     publish(folder, digest(model, forecast.details, forecast.ledger, facts), files)
@@ -56,7 +58,7 @@ def write_table_forecast(forecast: TableForecast, folder: Path) -> None:
         numbers = {name: forecast.written[name].astype("float32") for name in ADDED[:3]}
         yield "forecast.csv", csv_bytes(forecast.written.assign(**numbers))
         yield "skill.json", skill_json(forecast.model, 0)
-        yield "model.yieldcast", model
+        yield MODEL, model
         yield "report.html", table_report_html(forecast).encode()
 
     publish(folder, digest(model, forecast.written, forecast.title, forecast.notices), files)

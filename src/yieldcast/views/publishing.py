@@ -1,5 +1,6 @@
 """Putting a run's files in their folder, so that it never shows two runs mixed or half of one."""
 
+import itertools
 import json
 import shutil
 from collections.abc import Callable, Iterable
@@ -10,11 +11,13 @@ import filelock
 
 from yieldcast.core.digest import code_digest, digest, file_digest
 from yieldcast.core.files import write_bytes
+from yieldcast.core.journal import notify
 
 LAST = "forecast.csv"
 """Goes first and comes last: where it stands, the run's other files are whole."""
 _MANIFEST, _DRAFT, _LOCK = ".written.json", ".draft", ".lock"
-_NEVER_REMOVED = "model.yieldcast"
+MODEL = "model.yieldcast"
+"""Never removed, since it may be the only copy."""
 
 
 def publish(folder: Path, key: str, make: Callable[[], Iterable[tuple[str, bytes]]]) -> None:
@@ -33,10 +36,20 @@ def publish(folder: Path, key: str, make: Callable[[], Iterable[tuple[str, bytes
         try:
             new = _write_draft(draft, make())
             _record(folder, "", old | new)
-            _swap(folder, draft, intact - set(new) - {_NEVER_REMOVED}, new)
+            _swap(folder, draft, intact - set(new) - {MODEL}, new)
             _record(folder, key, new)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
+
+
+def move_whole_run_aside(folder: Path) -> None:
+    """Before one farm's files go there: its model names every farm's yields."""
+    if not (folder / MODEL).exists():
+        return
+    endings = itertools.chain([""], (f" {number}" for number in itertools.count(2)))
+    places = (folder.with_name(f"{folder.name} all farms{ending}") for ending in endings)
+    moved = folder.rename(next(place for place in places if not place.exists()))
+    notify("The run of all farms", f"it has moved to {moved}.")
 
 
 def _write_draft(draft: Path, files: Iterable[tuple[str, bytes]]) -> dict[str, str]:
