@@ -25,7 +25,7 @@ from benchmarks.harness import (
 )
 from benchmarks.study_peer import TREES
 from yieldcast.api.opening import open_inputs
-from yieldcast.core.workers import CORES, on_processes
+from yieldcast.core.workers import CORES
 from yieldcast.features.examples import Pixels
 from yieldcast.simulate.farm import FarmPlan, write_farm
 from yieldcast.simulate.truth import Truth
@@ -94,8 +94,7 @@ def bavaria(folder: Path) -> Iterator[Comparison]:
 
 def simulated_farm(folder: Path, fields: int) -> tuple[Truth, str]:
     """The farm, and what to call a run of it."""
-    with on_processes():
-        truth = write_farm(folder, FarmPlan(seed=7, fields=fields, farms=max(fields // 50, 2)))
+    truth = write_farm(folder, FarmPlan(seed=7, fields=fields, farms=max(fields // 50, 2)))
     hectares = truth.fields.query("season == 2024")["area_ha"].sum()
     return truth, f"`run`, {fields:,} fields, {hectares:,.0f} ha, five seasons"
 
