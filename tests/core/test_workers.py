@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,3 +55,19 @@ def test_starting_early_gives_every_slot_something_to_load():
     with CountingExecutor(3) as executor, running_on(executor, 3):
         start_early("json")
     assert executor.trips == 3
+
+
+_THEN_JOBLIB = """
+import joblib, numpy
+from yieldcast.core import workers
+workers._WORTH_PROCESSES_S = 0
+with workers.on_processes():
+    assert list(workers.each(abs, [-1], "Counting")) == [1]
+print(sum(joblib.Parallel(2)(joblib.delayed(len)(big) for big in [numpy.ones(10**6)] * 4)))
+"""
+
+
+def test_a_users_own_parallel_work_is_undisturbed_afterwards(monkeypatch):
+    monkeypatch.setenv("YIELDCAST_PROCESSES", "2")
+    ran = subprocess.run([sys.executable, "-c", _THEN_JOBLIB], capture_output=True, text=True)
+    assert (ran.stdout, ran.stderr) == ("4000000\n", "")

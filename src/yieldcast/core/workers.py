@@ -30,10 +30,7 @@ _WORTH_TIMING_S = 0.5
 """In less, one pause would pass for a slow stage."""
 _BATCH_S, _LARGEST_BATCH = 0.1, 64
 """Brief items travel together, since each trip to another process costs a millisecond or more."""
-_WORKER_SETTINGS = {
-    **dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1"),
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",  # Its own limit takes the loading of libraries for a leak.
-}
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 # Once glibc has freed a block this large, it keeps smaller ones for reuse. Until then it hands each
 # field's arrays back to the system, and a tenth of a run goes to getting them again.
@@ -83,16 +80,26 @@ def on_processes() -> Iterator[None]:
         if threads != CORES:  # It waits on the network, which threads do well.
             return None
         if not crews and count > 1 and seconds_left >= _WORTH_PROCESSES_S:
-            from loky import ProcessPoolExecutor
+            # joblib's own copy: a second loky would upset the user's scikit-learn searches.
+            from joblib.externals.loky import ProcessPoolExecutor
 
             # Workers that a killed run leaves behind end by themselves.
-            pool = ProcessPoolExecutor(count, timeout=30, env=_WORKER_SETTINGS)
+            pool = ProcessPoolExecutor(
+                count, timeout=30, env=_ONE_THREAD, initializer=_allow_growth
+            )
             stack.callback(pool.shutdown, kill_workers=True)
             crews.append((pool, count))
         return crews[0] if crews else None
 
     with ExitStack() as stack, _hired_by(_hiring.get() or hire):
         yield
+
+
+def _allow_growth() -> None:
+    """By itself, loky takes the loading of libraries for a leak, and restarts the worker."""
+    from joblib.externals.loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = 4_000_000_000
 
 
 def start_early(module: str) -> None:

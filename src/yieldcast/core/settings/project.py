@@ -2,12 +2,12 @@
 
 import tomllib
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field, PrivateAttr, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from yieldcast.core.errors import InputError
-from yieldcast.core.seasons import Calendar
 from yieldcast.core.settings.crops import CropSettings
 from yieldcast.core.settings.fields import FieldSettings
 from yieldcast.core.settings.forecast import ForecastSettings, SeasonSettings
@@ -15,6 +15,9 @@ from yieldcast.core.settings.harvest import HarvestSettings
 from yieldcast.core.settings.imagery import ImagerySettings
 from yieldcast.core.settings.section import Section, resolve_source
 from yieldcast.core.settings.weather import SoilSettings, WeatherSettings
+
+if TYPE_CHECKING:
+    from yieldcast.core.seasons import Calendar
 
 PROJECT_FILE = "yieldcast.toml"
 
@@ -49,7 +52,9 @@ class Project(Section):
     def title(self) -> str:
         return self.name or self.file.parent.name
 
-    def seasons(self) -> Calendar:
+    def seasons(self) -> "Calendar":
+        from yieldcast.core.seasons import Calendar  # An error in the file is told sooner without.
+
         return Calendar({crop: (days.start, days.end) for crop, days in self.calendar.items()})
 
     def out_folder(self, out: str | Path | None) -> Path:
