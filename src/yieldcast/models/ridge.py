@@ -44,10 +44,11 @@ def fit_ridge(X: NDArray, y: NDArray, weights: NDArray, groups: NDArray) -> Ridg
     _standardise(X, centre, spread, rows)
     rows[:, -2], rows[:, -1] = y - y.mean(), 1
     rows *= roots[:, None]
-    axes = np.eye(X.shape[1])
     if len(X) < X.shape[1]:  # The slopes lie in the span of the few rows, which is quick to search.
         axes, along = np.linalg.qr(rows[:, :-2].T)
         rows = np.column_stack([along.T, rows[:, -2:]])
+    else:
+        axes = np.eye(X.shape[1])
     gram, sums = (rows.T @ rows).astype(float), group_sums(rows, groups, roots)
     groups_differ = (
         1 < len(sums) < len(y) and np.abs(sums[:, -2] / sums[:, -1]).max() > y.std() / 1e3

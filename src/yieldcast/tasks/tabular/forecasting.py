@@ -43,7 +43,8 @@ class TableForecast:
     notices: list[Notice]
 
     def __repr__(self) -> str:
-        return f"<TableForecast of {self.target!r} in {self.title}: {len(self.rows):,} in `rows`>"
+        count = len(self.written)
+        return f"<TableForecast of {self.target!r} in {self.title}: {count:,} in `rows`>"
 
     @property
     def title(self) -> str:

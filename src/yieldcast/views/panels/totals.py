@@ -7,7 +7,7 @@ import pandas as pd
 from yieldcast.tasks.forecast.result import Forecast
 from yieldcast.tasks.forecast.totals import totals
 from yieldcast.views.pages import counted, number, percent
-from yieldcast.views.panels.fields import latest_season, natural_order
+from yieldcast.views.panels.fields import latest_season
 from yieldcast.views.panels.measures import Measures
 
 _ABOUT_USUAL = 0.02
@@ -24,9 +24,7 @@ class Totals:
     @classmethod
     def of(cls, forecast: Forecast) -> "Totals":
         farms, regions = (
-            table.sort_values(by, key=natural_order, kind="stable")
-            if table[by].nunique() > 1
-            else table[:0]
+            table if table[by].nunique() > 1 else table[:0]
             for by, table in (("farm", forecast.farms), ("region", forecast.regions))
         )
         listed_already = (forecast.details["field"] == "").all() and not farms["measured_t"].any()
