@@ -27,3 +27,8 @@ def test_months_that_pull_against_each_other_are_told_as_their_sum():
     ((text, effect),) = told(NDVI_165=-0.35, NDVI_135=0.55, NDVI_mean=0, SIWSI_mean=0.05)
     assert text == "canopy over the season so far was thicker than usual"
     assert effect == pytest.approx(0.25)
+
+
+def test_only_the_grounds_history_is_told_with_its_recent_part():
+    found = told(**{"history": 0.2, "recent history": 0.2, "manure": 0.3, "recent manure": 0.1})
+    assert [reason.effect_t_ha for reason in found] == [0.4, 0.3, 0.1]

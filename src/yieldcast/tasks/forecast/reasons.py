@@ -69,7 +69,8 @@ def _stories(effects: Effects, least: float) -> list[Effects]:
         if dated := signal_of(feature):
             months[int(dated[1]) // _STEP_DAYS if dated[1].isdigit() else None][feature] = effect
         else:
-            others[feature.removeprefix("recent ").partition(" = ")[0]][feature] = effect
+            subject = "history" if feature == "recent history" else feature.partition(" = ")[0]
+            others[subject][feature] = effect
     canopy, sums = list(months.values()), [sum(month.values()) for month in months.values()]
     if canopy and min(sums) <= -least and max(sums) >= least:
         canopy = [dict(ChainMap(*canopy))]
